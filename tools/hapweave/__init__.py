@@ -1,0 +1,3 @@
+"""Genotype imputation and compression."""
+
+__version__ = "0.1.0"

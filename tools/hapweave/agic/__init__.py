@@ -1,0 +1,1 @@
+"""Filling missing calls, the codecs and the archive."""

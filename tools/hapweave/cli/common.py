@@ -1,0 +1,89 @@
+"""What every executable shares: its options, its log and how it fails."""
+
+import functools
+import logging
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hapweave import __version__
+from hapweave.support.errors import HapweaveError
+from hapweave.support.threads import default_threads
+
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+INPUT_PATH = click.Path(exists=True, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+OUTPUT_DIR = click.Path(file_okay=False, path_type=Path)
+
+threads_option = click.option(
+    "--threads",
+    type=click.IntRange(min=1),
+    default=default_threads,
+    show_default="the cores available, at most 8",
+    help="Threads to work on.",
+)
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=1, show_default=True, help="Seed of all random choices."
+)
+tmp_dir_option = click.option(
+    "--tmp-dir",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Folder for data that does not fit in memory. Default: the system's.",
+)
+
+
+def executable(name: str, example: str) -> Callable[[Callable[..., None]], click.Command]:
+    """Make a command with `--version`, `--quiet`, an example, and one message for an expected failure."""
+
+    def decorate(body: Callable[..., None]) -> click.Command:
+        @functools.wraps(body)
+        def run(quiet: bool, **options: Any) -> None:
+            _log_to_stderr(name, quiet)
+            # A scheduler's SIGTERM must unwind like Ctrl-C, so that partial files are removed.
+            signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+            try:
+                body(**options)
+            except HapweaveError as error:
+                _fail(name, str(error), error.exit_code)
+            except OSError as error:
+                place = f"{error.filename}: " if error.filename else ""
+                _fail(name, f"{place}{error.strerror or error}. Check the path and the free space.", 1)
+            except MemoryError:
+                _fail(name, "out of memory. Give the job more, or use fewer threads.", 1)
+            except KeyboardInterrupt:
+                _fail(name, "interrupted.", 130)
+
+        command = click.command(
+            name, epilog=f"\b\nExample:\n  {example}", context_settings={"help_option_names": ["-h", "--help"]}
+        )(run)
+        click.option("--quiet", is_flag=True, help="Print only warnings and errors.")(command)
+        return click.version_option(__version__, message=f"{name} %(version)s")(command)
+
+    return decorate
+
+
+class _LineFormat(logging.Formatter):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._name = name
+
+    def format(self, record: logging.LogRecord) -> str:
+        level = "warning: " if record.levelno >= logging.WARNING else ""
+        return f"{self._name}: {level}{record.getMessage()}"
+
+
+def _log_to_stderr(name: str, quiet: bool) -> None:
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_LineFormat(name))
+    log = logging.getLogger("hapweave")
+    log.handlers = [handler]
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+
+
+def _fail(name: str, message: str, exit_code: int) -> None:
+    click.echo(f"{name}: error: {message}", err=True)
+    sys.exit(exit_code)

@@ -1,0 +1,1 @@
+"""Simulating arrays and reads, and scoring imputed calls."""

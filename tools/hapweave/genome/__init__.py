@@ -1,0 +1,1 @@
+"""Sites, calls, regions and matching alleles."""

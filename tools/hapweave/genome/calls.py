@@ -1,0 +1,36 @@
+"""Blocks of genotypes: what readers give and the writer takes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.genome.sites import Sites
+
+MISSING = -1  # an allele that was not called
+ABSENT = -2  # the second allele of a haploid call
+
+DOSAGE_SCALE = 1000  # haplotype dosages are whole thousandths
+ABSENT_DOSAGE = 0xFFFF  # the second haplotype of a haploid sample
+
+
+@dataclass(frozen=True)
+class CallBlock:
+    """Consecutive records of one contig. The optional fields are read only on request."""
+
+    sites: Sites
+    alleles: NDArray[np.signedinteger]  # [site, sample, 2]; int8, or int16 past 127 alleles
+    phased: NDArray[np.bool_]  # [site, sample]; means something only for heterozygous calls
+    dosage: NDArray[np.float32] | None = None  # [site, sample] DS of the first ALT; NaN where missing
+    likelihoods: NDArray[np.float32] | None = None  # [site, sample, 3] phred-scaled; NaN where missing
+    phase_set: NDArray[np.int32] | None = None  # [site, sample] from PS or PID; 0 where none
+    info: dict[str, NDArray] = field(default_factory=dict)  # [site]; bool is a flag, NaN is left out
+
+
+@dataclass(frozen=True)
+class DosageBlock:
+    """Imputed biallelic records. GT, DS, GP and HDS all follow from the haplotype dosages."""
+
+    sites: Sites
+    dosage: NDArray[np.uint16]  # [site, sample, 2] chance of ALT, in 1 / DOSAGE_SCALE
+    info: dict[str, NDArray] = field(default_factory=dict)

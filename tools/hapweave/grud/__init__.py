@@ -1,0 +1,1 @@
+"""Training a region, the model file, and imputing with it."""

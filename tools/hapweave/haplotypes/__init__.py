@@ -1,0 +1,1 @@
+"""Haplotype groups, forward-backward and phasing."""

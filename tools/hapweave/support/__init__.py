@@ -1,0 +1,1 @@
+"""Errors, safe output, threads and progress: what every layer uses."""
