@@ -43,7 +43,7 @@ class Usage:
 
 
 def run(*command: object, cwd: Path | None = None, stdout: Path | None = None) -> Usage:
-    """Run a command to its end and measure it. A failure stops the benchmark with the command's last words."""
+    """Run a command to its end and measure it. A failure stops the benchmark and shows its log."""
     words = [str(word) for word in command]
     program = shutil.which(words[0], path=SEARCH_PATH)
     if program is None:

@@ -1,0 +1,84 @@
+"""The options that plan-regions and train-grud share, so that both cut a panel alike."""
+
+from collections.abc import Callable
+
+import click
+
+from hapweave.cli.common import INPUT_FILE
+from hapweave.genome.builds import BUILDS
+from hapweave.grud.plan import PlanRules
+
+_OPTIONS = [
+    click.option(
+        "--panel",
+        "panels",
+        type=INPUT_FILE,
+        multiple=True,
+        required=True,
+        help="Reference panel: phased, or inbred lines. Repeat it for one file a chromosome.",
+    ),
+    click.option(
+        "--sites",
+        type=INPUT_FILE,
+        help="The array's sites: VCF, BCF, .bim, BED or a table of contig and position. "
+        "Without it, the models serve any array and low-pass reads.",
+    ),
+    click.option(
+        "--map",
+        "maps",
+        type=INPUT_FILE,
+        multiple=True,
+        help="Genetic map in SHAPEIT, PLINK or Eagle layout; may repeat. Without it, the rate is fitted.",
+    ),
+    click.option(
+        "--build",
+        type=click.Choice(list(BUILDS), case_sensitive=False),
+        metavar=f"[{'|'.join(BUILDS)}]",
+        help="Human genome build, for the pseudoautosomal borders of X. Default: from the length of X in the "
+        "header, or else from where the panel's ploidy changes.",
+    ),
+    click.option(
+        "--inbred/--no-inbred",
+        default=None,
+        help="Count each sample as one haplotype, which needs no phase. Default: if few calls are heterozygous.",
+    ),
+    click.option(
+        "--min-allele-count",
+        type=click.IntRange(min=1),
+        help="Leave out variants with fewer copies of their minor allele. Default: the preset's, usually 3.",
+    ),
+    click.option(
+        "--region-sites",
+        type=click.IntRange(min=1),
+        default=PlanRules.region_sites,
+        show_default=True,
+        help="Variants to aim for in a region's core.",
+    ),
+    click.option(
+        "--flank-kb",
+        type=click.IntRange(min=0),
+        default=PlanRules.flank_kb,
+        show_default=True,
+        help="Length of each flank.",
+    ),
+    click.option(
+        "--flank-markers",
+        type=click.IntRange(min=0),
+        default=PlanRules.flank_markers,
+        show_default=True,
+        help="Lengthen a flank until it holds this many typed sites; without --sites, ten times as many variants.",
+    ),
+    click.option(
+        "--max-flank-sites",
+        type=click.IntRange(min=0),
+        default=PlanRules.max_flank_sites,
+        show_default=True,
+        help="Shorten a flank that holds more variants than this.",
+    ),
+]
+
+
+def panel_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
