@@ -1,0 +1,54 @@
+VENV := .venv
+OUTDIR ?= results
+SETUP := tools/setup
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+
+.PHONY: help setup demo test lint lint-pipeline lint-galaxy images test-containers galaxy test-galaxy
+.DELETE_ON_ERROR:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+setup: $(VENV)/.installed $(VENV)/bin/nextflow ## Put the executables and Nextflow in .venv/bin
+
+demo: setup ## Train on the example and impute it, into results/
+	$(VENV)/bin/nextflow run main.nf -profile test --outdir '$(OUTDIR)'
+
+test: setup ## Run the tests
+	$(SETUP)/require.sh bcftools:bcftools samtools:samtools tabix:tabix plink2:plink2 plink1.9:plink1.9 ps:procps
+	$(VENV)/bin/pytest $(PYTEST_ARGS)
+
+lint: $(VENV)/.installed ## Check style and types
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+lint-pipeline: setup $(VENV)/nf-core/.installed ## Check the pipeline with Nextflow's strict parser and nf-core's linters
+	tests/pipeline/lint.sh $(VENV)/nf-core/bin/nf-core
+
+lint-galaxy: ## Check the Galaxy wrappers with planemo
+	galaxy/scripts/lint.sh
+
+images: ## Build the container images
+	containers/build.sh
+
+test-containers: setup images ## Check the images, and run the pipeline in them
+	containers/check.sh
+	$(VENV)/bin/pytest tests/pipeline/in_containers.py
+
+galaxy: ## Start a local Galaxy with the tools and workflows
+	galaxy/scripts/serve.sh
+
+test-galaxy: images ## Run every tool test and workflow on a local Galaxy
+	galaxy/scripts/test.sh
+
+$(VENV)/.installed: pyproject.toml
+	$(SETUP)/make-venv.sh $(VENV) --editable '.[train,dev]'
+	touch $@
+
+$(VENV)/bin/nextflow: $(SETUP)/pom.xml $(SETUP)/start-nextflow.sh | $(VENV)/.installed
+	$(SETUP)/install-nextflow.sh $(VENV)
+
+$(VENV)/nf-core/.installed: | $(VENV)/.installed
+	$(SETUP)/make-venv.sh $(VENV)/nf-core nf-core==4.2.1
+	touch $@
