@@ -1,0 +1,79 @@
+"""The options that prepare-cohort and impute-region share. They are the fields of `CohortRequest`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hapweave.cli.common import INPUT_FILE, INPUT_PATH, OUTPUT_FILE, threads_option, tmp_dir_option
+from hapweave.grud.request import CohortRequest
+
+_OPTIONS = [
+    click.option(
+        "--model",
+        "models",
+        type=INPUT_PATH,
+        multiple=True,
+        required=True,
+        help="A model file or a folder of them. May repeat, or be followed by more.",
+    ),
+    click.argument("more_models", type=INPUT_PATH, nargs=-1, metavar=""),
+    click.option(
+        "--input",
+        "inputs",
+        type=click.Path(dir_okay=False, path_type=Path),
+        multiple=True,
+        required=True,
+        help="The cohort: VCF, BCF, PLINK, 23andMe or AncestryDNA text, BAM or CRAM. "
+        "Repeat for one file a chromosome, or for more files of reads.",
+    ),
+    click.option(
+        "--report", type=OUTPUT_FILE, help="Write a JSON run report here, also if the run is refused."
+    ),
+    click.option(
+        "--sex", type=INPUT_FILE, help="Table of sample and sex. Overrides the sex in a PLINK file."
+    ),
+    click.option(
+        "--evidence",
+        type=click.Choice(["auto", "calls", "likelihoods"]),
+        default=CohortRequest.evidence,
+        show_default=True,
+        help="Impute from GT, or from PL or GL. auto takes likelihoods where the file has them.",
+    ),
+    click.option(
+        "--min-overlap",
+        type=click.FloatRange(0, 1),
+        default=CohortRequest.min_overlap,
+        show_default=True,
+        help="Refuse a cohort with less than this share of the sites that the models were trained for. "
+        "0 accepts any cohort that shares a site with the models, whatever they were trained for.",
+    ),
+    click.option("--reference", type=INPUT_FILE, help="FASTA that the reads were aligned to. CRAM needs it."),
+    click.option(
+        "--min-base-quality",
+        type=click.IntRange(min=0),
+        default=CohortRequest.min_base_quality,
+        show_default=True,
+        help="Skip bases below this quality in BAM and CRAM.",
+    ),
+    click.option(
+        "--min-mapping-quality",
+        type=click.IntRange(min=0),
+        default=CohortRequest.min_mapping_quality,
+        show_default=True,
+        help="Skip reads below this mapping quality in BAM and CRAM.",
+    ),
+    tmp_dir_option,
+    threads_option,
+]
+
+
+def cohort_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def request_from(models: tuple[Path, ...], more_models: tuple[Path, ...], **options: Any) -> CohortRequest:
+    return CohortRequest(models + more_models, **options)

@@ -1,0 +1,69 @@
+"""impute-region"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hapweave.cli.cohort_options import cohort_options, request_from
+from hapweave.cli.common import OUTPUT_FILE, executable, seed_option
+
+FIELDS = ("GT", "DS", "GP", "HDS")
+
+
+def _parse_fields(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, ...]:
+    asked = {name.strip().upper() for name in text.split(",")}
+    if not asked <= set(FIELDS):
+        raise click.BadParameter(f"choose from {','.join(FIELDS)}, joined by commas.")
+    return tuple(name for name in FIELDS if name in asked)
+
+
+@executable("impute-region", "impute-region --model models/ --input cohort.vcf.gz --output imputed.bcf")
+@cohort_options
+@click.option("--output", type=OUTPUT_FILE, required=True, help="The imputed file. Its index goes beside it.")
+@click.option(
+    "--output-format",
+    type=click.Choice(["bcf", "vcf.gz", "vcf"]),
+    help="Default: from the extension of --output.",
+)
+@click.option(
+    "--fields",
+    default="GT,DS",
+    show_default=True,
+    callback=_parse_fields,
+    help="FORMAT fields to write, from GT,DS,GP,HDS.",
+)
+@click.option(
+    "--min-r2",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    help="Leave out imputed sites whose R2 in this cohort is lower. Misleads in a small cohort.",
+)
+@click.option(
+    "--min-vr2",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    help="Leave out imputed sites whose VR2, measured in training, is lower. Suits a cohort of any size.",
+)
+@seed_option
+def main(
+    output: Path,
+    output_format: str | None,
+    fields: tuple[str, ...],
+    min_r2: float,
+    min_vr2: float,
+    seed: int,
+    **options: Any,
+) -> None:
+    """Phase and impute a cohort with one or many models, into one sorted, indexed file."""
+    from hapweave.grud.impute import impute_cohort
+
+    impute_cohort(
+        request_from(**options),
+        output,
+        output_format=output_format,
+        fields=fields,
+        min_r2=min_r2,
+        min_vr2=min_vr2,
+        seed=seed,
+    )
