@@ -11,3 +11,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 def kernel(function: F) -> F:
     """Compile once, keep the result on disk, and run without the GIL."""
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def float_kernel(function: F) -> F:
+    """A kernel whose float sums may be reordered, so that they run in vector registers."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": True}
+    return cast(F, numba.njit(**options)(function))
