@@ -12,6 +12,7 @@ ABSENT = -2  # the second allele of a haploid call
 
 DOSAGE_SCALE = 1000  # haplotype dosages are whole thousandths
 ABSENT_DOSAGE = 0xFFFF  # the second haplotype of a haploid sample
+MISSING_DOSAGE = 0xFFFE  # an allele that was neither called nor imputed
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class CallBlock:
     likelihoods: NDArray[np.float32] | None = None  # [site, sample, 3] phred-scaled; NaN where missing
     phase_set: NDArray[np.int32] | None = None  # [site, sample] from PS or PID; 0 where none
     info: dict[str, NDArray] = field(default_factory=dict)  # [site]; bool is a flag, NaN is left out
+    confidence: NDArray[np.float32] | None = None  # [site, sample] of a filled call; NaN is left out
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,4 @@ class DosageBlock:
     sites: Sites
     dosage: NDArray[np.uint16]  # [site, sample, 2] chance of ALT, in 1 / DOSAGE_SCALE
     info: dict[str, NDArray] = field(default_factory=dict)
+    unphased: NDArray[np.bool_] | None = None  # [site, sample]; None when every call is phased

@@ -1,0 +1,223 @@
+"""Blocks of calls or dosages as BCF records."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain, pairwise, repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.formats import bcf_layout as bcf
+from hapweave.formats.output_header import INFO_KEYS, OutputHeader
+from hapweave.genome.calls import (
+    ABSENT,
+    ABSENT_DOSAGE,
+    DOSAGE_SCALE,
+    MISSING,
+    MISSING_DOSAGE,
+    CallBlock,
+    DosageBlock,
+)
+from hapweave.genome.sites import Sites
+from hapweave.support.errors import DataError
+
+_PIECE_BYTES = 1 << 19  # a piece is built, joined and compressed while it is in the CPU's cache
+_BYTES_A_CALL = {"GT": 2, "DS": 4, "GP": 12, "HDS": 8, "PL": 6, "PS": 4, "CONF": 4}
+_PASSED = bcf.typed_integer(0)
+
+
+class BcfEncoder:
+    def __init__(self, header: OutputHeader) -> None:
+        self._samples = len(header.samples)
+        self._fields = header.format_keys if self._samples else []
+        self._info = header.info_keys
+        self._number = {key: number for number, key in enumerate(header.dictionary)}
+        self._call_bytes = self._samples * sum(_BYTES_A_CALL[key] for key in self._fields)
+
+    def encode(
+        self, block: CallBlock | DosageBlock, rows: slice, contig_number: int
+    ) -> Iterator[bcf.Records]:
+        """The records of `rows`, in small pieces."""
+        calls = block.alleles if isinstance(block, CallBlock) else block.dosage
+        if calls.shape != (len(block.sites), self._samples, 2):
+            raise ValueError(f"calls of shape {calls.shape} do not fit the sites and the header")
+        sites = block.sites[rows]
+        info = {key: values[rows] for key, values in block.info.items()}
+        fixed, described = self._describe(sites, info, contig_number)
+        biallelic = fixed["allele_count"] <= 2
+        step = self.rows_in(_PIECE_BYTES)
+        for start in range(0, len(sites), step):
+            part = slice(start, min(start + step, len(sites)))
+            in_block = slice(rows.start + part.start, rows.start + part.stop)
+            if isinstance(block, CallBlock):
+                columns = [_call_field(key, block, in_block, biallelic[part]) for key in self._fields]
+            else:
+                columns = _dosage_fields(self._fields, block, in_block)
+            yield self._assemble(sites.contig, fixed[part], described[part], columns)
+
+    def rows_in(self, size: int) -> int:
+        """How many records make about `size` bytes."""
+        return max(1, size // (self._call_bytes + 64))
+
+    def _describe(self, sites: Sites, info: dict[str, NDArray], contig: int) -> tuple[NDArray, list[bytes]]:
+        """Each record's fixed part, and its bytes from ID to INFO."""
+        if max(sites.pos.max(), sites.end.max()) > bcf.LAST_POSITION:
+            raise DataError(
+                f"contig {sites.contig} has a position past {bcf.LAST_POSITION:,}, the last that VCF can "
+                "hold. Split the contig."
+            )
+        alleles, allele_count, ref_length = zip(*map(_alleles, sites.ref, sites.alt), strict=True)
+        fixed = np.zeros(len(sites), bcf.FIXED_PART)
+        fixed["contig"] = contig
+        fixed["start"] = sites.pos - 1
+        fixed["length"] = np.where(
+            sites.end >= np.maximum(sites.pos, 1), sites.end - sites.pos + 1, ref_length
+        )
+        fixed["quality"] = bcf.FLOAT_MISSING
+        fixed["allele_count"] = allele_count
+        fixed["sample_and_field_count"] = len(self._fields) << 24 | self._samples
+        entries, kept = [], []
+        for key in self._info:
+            values = sites.end if key == "END" else info.get(key)
+            if values is not None:
+                entry, present = self._info_entry(key, values)
+                if INFO_KEYS[key][0] == "A":
+                    present = present & (fixed["allele_count"] == 2)
+                fixed["info_count"] += present
+                entries.append(entry)
+                kept.append(np.broadcast_to(present[:, None], entry.shape))
+        keep = np.hstack(kept)
+        info_bytes = np.hstack(entries)[keep].tobytes()
+        bounds = pairwise([0, *np.cumsum(keep.sum(axis=1)).tolist()])
+        described = [
+            (b"\7" if name == "." else bcf.typed_text(name)) + text + info_bytes[start:end]
+            for name, text, (start, end) in zip(sites.ids, alleles, bounds, strict=True)
+        ]
+        fixed["shared_size"] = np.fromiter(map(len, described), np.uint32) + bcf.FIXED_PART.itemsize - 8
+        return fixed, described
+
+    def _info_entry(self, key: str, values: NDArray) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+        match INFO_KEYS[key][1]:
+            case "Flag":
+                kind, data, present = b"\0", np.empty((len(values), 0), np.uint8), values.astype(bool)
+            case "Integer":
+                kind, data, present = bcf.descriptor(bcf.INT32, 1), values.astype("<i4")[:, None], values > 0
+            case _:
+                kind, data = bcf.descriptor(bcf.FLOAT, 1), values.astype("<f4")[:, None]
+                present = np.isfinite(values)
+        lead = np.frombuffer(bcf.typed_integer(self._number[key]) + kind, np.uint8)
+        return np.hstack([np.broadcast_to(lead, (len(values), len(lead))), data.view(np.uint8)]), present
+
+    def _assemble(
+        self, contig: str, fixed: NDArray, described: list[bytes], columns: list[NDArray]
+    ) -> bcf.Records:
+        parts: list = []
+        size = 0
+        for key, values in zip(self._fields, columns, strict=True):
+            lead = bcf.typed_integer(self._number[key]) + bcf.descriptor(_kind(values), values.shape[2])
+            parts += [repeat(lead), np.ascontiguousarray(values)]
+            size += len(lead) + values[0].nbytes
+        fixed["samples_size"] = size
+        heads = fixed.view(f"V{fixed.itemsize}").tolist()
+        data = b"".join(chain.from_iterable(zip(heads, described, *parts, strict=False)))
+        offsets = np.zeros(len(fixed) + 1, np.int64)
+        np.cumsum(fixed["shared_size"] + (size + 8), out=offsets[1:])
+        return bcf.Records(
+            contig, data, offsets, fixed["start"] + np.int64(1), fixed["length"].astype(np.int64)
+        )
+
+
+def _kind(values: NDArray) -> int:
+    return {"i": values.itemsize // 2 + 1}.get(values.dtype.kind, bcf.FLOAT)
+
+
+@lru_cache(maxsize=4096)
+def _alleles(ref: str, alt: str) -> tuple[bytes, int, int]:
+    names = [ref] if alt == "." else [ref, *alt.split(",")]
+    return b"".join(map(bcf.typed_text, names)) + _PASSED, len(names), len(ref)
+
+
+def _floats(values: NDArray[np.floating], absent: NDArray[np.bool_] | None = None) -> NDArray[np.uint32]:
+    """The bits of `values` to 0.001, with BCF's marks for NaN and for what a haploid sample lacks."""
+    bits = np.round(values.astype(np.float32), 3).view(np.uint32)
+    bits[np.isnan(values)] = bcf.FLOAT_MISSING
+    if absent is not None:
+        bits[absent, -1] = bcf.FLOAT_END
+    return bits
+
+
+def _haplotype_field(key: str, chance: NDArray[np.float32], haploid: NDArray[np.bool_]) -> NDArray[np.uint32]:
+    """DS, GP or HDS from the chance of ALT [site, sample, 2]."""
+    if key == "HDS":
+        return _floats(chance, haploid)
+    first, second = chance[..., 0], np.where(haploid, 0, chance[..., 1])
+    if key == "DS":
+        return _floats((first + second)[..., None])
+    # Rounding two and deriving the third keeps the sum at 1 and the mean at DS.
+    both = np.round(first * second, 3)
+    one = first + second - 2 * both
+    return _floats(np.abs(np.stack([1 - one - both, one, both], axis=-1)), haploid)
+
+
+def _dosage_fields(keys: list[str], block: DosageBlock, rows: slice) -> list[NDArray]:
+    from hapweave.formats.dosage_kernel import calls_and_sums
+
+    dosage = block.dosage[rows]
+    calls = np.empty(dosage.shape, np.int8)
+    sums = np.empty((*dosage.shape[:2], 1), np.uint32)
+    pairs = np.require(dosage, np.uint16, "CW").reshape(-1).view(np.uint32)
+    calls_and_sums(pairs, calls.reshape(-1).view(np.uint16), sums.reshape(-1))
+    if block.unphased is not None and block.unphased[rows].any():
+        calls[..., 1] -= block.unphased[rows] & (calls[..., 1] > 0)
+    ready: dict[str, NDArray] = {"GT": calls, "DS": sums}
+    for key in keys:
+        if key in ("GP", "HDS"):
+            chance = np.where(dosage == MISSING_DOSAGE, np.float32("nan"), dosage) / DOSAGE_SCALE
+            ready[key] = _haplotype_field(key, chance, dosage[..., 1] == ABSENT_DOSAGE)
+    return [ready[key] for key in keys]
+
+
+def _call_field(key: str, block: CallBlock, rows: slice, biallelic: NDArray[np.bool_]) -> NDArray:
+    alleles = block.alleles[rows]
+    if key == "GT":
+        return _genotypes(alleles, block.phased[rows], wide=not biallelic.all() and alleles.max() > 62)
+    haploid = alleles[..., 1] == ABSENT
+    if key == "PL":
+        return _likelihoods(block.likelihoods, rows, haploid, biallelic)
+    if key == "PS":
+        sets = np.zeros(haploid.shape, np.int32) if block.phase_set is None else block.phase_set[rows]
+        return np.where(sets > 0, sets, np.iinfo(np.int32).min).astype(np.int32)[..., None]
+    if key == "CONF":
+        given = np.full(haploid.shape, np.nan) if block.confidence is None else block.confidence[rows]
+        return _floats(given[..., None])
+    if key == "DS" and block.dosage is not None:
+        return _floats(block.dosage[rows, :, None])
+    chance = np.where(alleles == MISSING, np.float32("nan"), alleles > 0)
+    bits = _haplotype_field(key, chance, haploid)
+    if key == "GP":
+        bits[~biallelic] = [bcf.FLOAT_MISSING, bcf.FLOAT_END, bcf.FLOAT_END]
+    return bits
+
+
+def _genotypes(alleles: NDArray[np.signedinteger], phased: NDArray[np.bool_], wide: bool) -> NDArray:
+    codes = np.add(alleles, 1, dtype=np.int16 if wide else np.int8, casting="unsafe", order="C")
+    codes += codes
+    # One operation on both alleles of a call is far quicker than a strided one on the second.
+    pairs = codes.view(f"<u{2 * codes.itemsize}")[..., 0]
+    pairs |= np.multiply(phased, 1 << 8 * codes.itemsize, dtype=pairs.dtype)
+    if alleles.min() == ABSENT:
+        codes[alleles == ABSENT] = np.iinfo(codes.dtype).min + 1
+    return codes
+
+
+def _likelihoods(
+    phred: NDArray[np.float32] | None, rows: slice, haploid: NDArray[np.bool_], biallelic: NDArray[np.bool_]
+) -> NDArray[np.int16]:
+    limits = np.iinfo(np.int16)
+    missing, end = limits.min, limits.min + 1
+    values = np.full((*haploid.shape, 3), np.nan, np.float32) if phred is None else phred[rows]
+    codes = np.minimum(np.nan_to_num(values, nan=0), limits.max).round().astype(np.int16)
+    codes[haploid, 1] = codes[haploid, 2]
+    codes[haploid, 2] = end
+    codes[np.isnan(values[..., 0]) | ~biallelic[:, None]] = [missing, end, end]
+    return codes

@@ -1,0 +1,109 @@
+"""The header of the files that we write."""
+
+import re
+import shlex
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hapweave import __version__
+from hapweave.support.errors import DataError
+
+# Name: (Number, Type, Description)
+INFO_KEYS = {
+    "END": ("1", "Integer", "Last position of a symbolic allele"),
+    "AF": ("A", "Float", "Frequency of ALT in these samples: the mean haplotype dosage"),
+    "R2": (
+        "1",
+        "Float",
+        "Imputation r2 estimated from these samples, without truth: "
+        "variance of the haplotype dosages / (AF (1 - AF))",
+    ),
+    "VR2": (
+        "1",
+        "Float",
+        "Imputation r2 measured against the true genotypes of samples held out in training",
+    ),
+    "TYPED": ("0", "Flag", "The site was in the input"),
+    "TYPED_ONLY": ("0", "Flag", "The site was in the input but not in the model, and is carried through"),
+    "IMPUTED": ("0", "Flag", "The site was imputed"),
+    "FLANK": ("0", "Flag", "Typed site outside this chunk's core, with which merge-regions joins phase"),
+}
+FORMAT_KEYS = {
+    "GT": ("1", "String", "Genotype"),
+    "DS": ("1", "Float", "Expected number of ALT alleles"),
+    "GP": ("G", "Float", "Probability of each genotype"),
+    "HDS": (".", "Float", "Probability of ALT on each haplotype"),
+    "PL": ("G", "Integer", "Phred-scaled likelihood of each genotype"),
+    "PS": ("1", "Integer", "Phase set"),
+    "CONF": ("1", "Float", "Probability that a filled call is right"),
+}
+PASS_LINE = '##FILTER=<ID=PASS,Description="All filters passed">'
+
+
+@dataclass(frozen=True)
+class OutputHeader:
+    samples: Sequence[str]
+    contigs: dict[str, int | None]  # name -> length; a contig that first appears in a block is added
+    fields: Sequence[str] = ("GT", "DS")  # of FORMAT_KEYS
+    info: Sequence[str] = ()  # of INFO_KEYS
+    meta: Sequence[str] = ()  # further "##key=value" lines
+
+    @property
+    def info_keys(self) -> list[str]:
+        return _chosen(INFO_KEYS, ["END", *self.info])
+
+    @property
+    def format_keys(self) -> list[str]:
+        return _chosen(FORMAT_KEYS, self.fields)
+
+    @property
+    def dictionary(self) -> list[str]:
+        """The keys in the order by which BCF records number them."""
+        return ["PASS", *self.info_keys, *self.format_keys]
+
+    def text(self, contigs: dict[str, int | None]) -> bytes:
+        lines = ["##fileformat=VCFv4.2", PASS_LINE]
+        for kind, known, keys in (
+            ("INFO", INFO_KEYS, self.info_keys),
+            ("FORMAT", FORMAT_KEYS, self.format_keys),
+        ):
+            for key in keys:
+                number, type_, about = known[key]
+                lines.append(f'##{kind}=<ID={key},Number={number},Type={type_},Description="{about}">')
+        # A second definition would renumber the keys or contigs of BCF records.
+        own = ("##fileformat=", "##INFO=", "##FORMAT=", "##FILTER=", "##contig=")
+        meta = (line if line.startswith("##") else f"##{line}" for line in self.meta)
+        lines += [line for line in meta if not line.startswith(own)]
+        return header_text(lines, contigs, self.samples)
+
+
+def _chosen(known: dict[str, tuple[str, str, str]], wanted: Sequence[str]) -> list[str]:
+    if unknown := set(wanted) - set(known):
+        raise ValueError(f"no definition of {sorted(unknown)}")
+    return [key for key in known if key in wanted]
+
+
+def provenance_lines() -> list[str]:
+    """Header lines that record the version and the running command."""
+    command = shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]])
+    return [f"##hapweave_version={__version__}", f"##hapweave_command={command}"]
+
+
+def header_text(lines: Sequence[str], contigs: dict[str, int | None], samples: Sequence[str]) -> bytes:
+    """The whole header. Raises on a name that VCF cannot hold."""
+    for name, count in Counter(samples).items():
+        if count > 1:
+            raise DataError(f"sample {name!r} is named {count} times. Give each sample its own name.")
+        if not name or re.search(r"[\t\r\n\0]", name):
+            raise DataError(f"sample name {name!r} is empty or holds a tab or line break. Rename the sample.")
+    text = [re.sub(r"[\r\n\0]", lambda found: repr(found[0])[1:-1], line) for line in lines]
+    for name, length in contigs.items():
+        if not re.fullmatch(r'[^\t\r\n\0,<>"]+|<[^\t\r\n\0,<>"]+>', name):
+            raise DataError(f"contig name {name!r} holds a character that VCF forbids. Rename the contig.")
+        text.append(f"##contig=<ID={name},length={length}>" if length else f"##contig=<ID={name}>")
+    columns = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO"]
+    text.append("\t".join([*columns, "FORMAT", *samples] if samples else columns))
+    return "\n".join([*text, ""]).encode(errors="surrogateescape")
