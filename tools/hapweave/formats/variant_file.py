@@ -1,0 +1,203 @@
+"""What VCF and BCF have in common: the index, and how a record's fields become a block."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.formats import bgzf
+from hapweave.formats.index_lookup import Index, index_paths, read_index
+from hapweave.formats.source import Calls, GenotypeFile, Request, Rows, Run, Span, uncalled
+from hapweave.formats.vcf_header import VcfHeader
+from hapweave.genome.calls import CallBlock
+from hapweave.genome.sites import Sites
+from hapweave.support.errors import DataError
+
+log = logging.getLogger("hapweave")
+
+MOST_INT8_ALLELES = 127
+POLYPLOID = "is polyploid, and only haploid and diploid calls can be used. Remove or recode such calls"
+
+
+class Records(ABC):
+    """Some records of one contig, whose fields are decoded on demand."""
+
+    path: Path
+    header: VcfHeader
+    contig: str
+    pos: NDArray[np.int64]
+    allele_counts: NDArray[np.int64]
+
+    @abstractmethod
+    def names(self) -> tuple[NDArray[np.object_], NDArray[np.object_], NDArray[np.object_]]:
+        """REF, ALT and ID."""
+
+    @abstractmethod
+    def info(self, key: str) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+        """Which records have an INFO key, and its first value or NaN."""
+
+    @abstractmethod
+    def has(self, key: str) -> bool:
+        """Whether any record has a FORMAT key."""
+
+    @abstractmethod
+    def calls(self) -> Calls: ...
+
+    @abstractmethod
+    def numbers(self, key: str, width: int) -> NDArray[np.float32]:
+        """[record, sample, width]: the first values of a FORMAT field, NaN where there are none."""
+
+    @abstractmethod
+    def labels(self, key: str) -> NDArray[np.int32]:
+        """[record, sample]: a FORMAT field as numbers that are equal where it is, 0 where it is missing."""
+
+    def fault(self, row: int, cause: str, sample: int | None = None) -> DataError:
+        subject = "the record" if sample is None else f"the call of sample {self.header.samples[sample]}"
+        return DataError(f"{self.path}: {subject} at {self.contig}:{self.pos[row]} {cause}.")
+
+    def block(self, request: Request) -> CallBlock:
+        fields = request.fields
+        info = {}
+        for key in request.info:
+            if key in self.header.info_types:
+                present, values = self.info(key)
+                info[key] = present if self.header.info_types[key] == "Flag" else values
+        return CallBlock(
+            self._sites(),
+            *(self._checked_calls() if "GT" in fields else uncalled(len(self.pos), len(self.header.samples))),
+            dosage=self.numbers("DS", 1)[:, :, 0] if "DS" in fields else None,
+            likelihoods=self._likelihoods() if "PL" in fields else None,
+            phase_set=self._phase_sets() if "PS" in fields else None,
+            info=info,
+        )
+
+    def _sites(self) -> Sites:
+        ref, alt, ids = self.names()
+        end = np.zeros(len(ref), np.int64)
+        if "<" in "".join(alt):
+            symbolic = np.array(["<" in text for text in alt])
+            end[symbolic] = np.nan_to_num(self.info("END")[1][symbolic]).clip(0, 2**62)
+        return Sites(self.contig, self.pos, ref, alt, ids, end)
+
+    def _checked_calls(self) -> Calls:
+        alleles, phased = self.calls()
+        if alleles.size and alleles.max() >= self.allele_counts.min():
+            beyond = np.flatnonzero(alleles.max(axis=(1, 2)) >= self.allele_counts)
+            if len(beyond):
+                row = beyond[0]
+                cause = (
+                    f"names allele {alleles[row].max()}, but the record has {self.allele_counts[row] - 1} ALT "
+                    "allele(s). Repair or remove the record"
+                )
+                raise self.fault(row, cause, int(alleles[row].argmax()) // 2)
+        return alleles, phased
+
+    def _likelihoods(self) -> NDArray[np.float32]:
+        if not self.has("GL"):
+            return self._three_likelihoods("PL")
+        from_logs = np.abs(self._three_likelihoods("GL", -10))
+        if not self.has("PL"):
+            return from_logs
+        phred = self._three_likelihoods("PL")
+        return np.where(np.isnan(phred), from_logs, phred)
+
+    def _three_likelihoods(self, key: str, scale: float = 1) -> NDArray[np.float32]:
+        """Those of REF and the first ALT. A haploid's two become the homozygotes'."""
+        values = self.numbers(key, 3)
+        if scale != 1:
+            values *= scale
+        short = np.isnan(values[:, :, 2])
+        if self.allele_counts.max() > 2 and self.has(key):
+            # A haploid has one value an allele, so it lacks the next that a diploid would have.
+            for count in np.unique(self.allele_counts[self.allele_counts > 2]):
+                rows = np.flatnonzero(self.allele_counts == count)
+                short[rows] = np.isnan(self.subset(rows).numbers(key, count + 1)[:, :, count])
+        if short.any():
+            first, second = values[short, 0], values[short, 1]
+            worse = np.maximum(first, second)
+            values[short] = np.where(np.isnan(worse), np.nan, [first, worse, second]).T
+        return values
+
+    def _phase_sets(self) -> NDArray[np.int32]:
+        sets = self.labels("PS")
+        return np.where(sets != 0, sets, self.labels("PID")) if self.has("PID") else sets
+
+    @abstractmethod
+    def subset(self, rows: Rows) -> "Records": ...
+
+
+def contig_runs(contigs: NDArray) -> Iterator[tuple[int, int]]:
+    """The start and stop of each stretch of equal values."""
+    changes = np.flatnonzero(contigs[1:] != contigs[:-1]) + 1
+    return pairwise([0, *changes.tolist(), len(contigs)] if len(contigs) else [])
+
+
+class VariantFile(GenotypeFile):
+    """A VCF or BCF. An index only saves time: one that does not fit the file is set aside."""
+
+    def __init__(self, path: Path, format_name: str, header: VcfHeader) -> None:
+        super().__init__(path, format_name, header.samples)
+        self.header = header
+        self.meta, self.fields, self.contigs = header.meta, set(header.fields), dict(header.contigs)
+        self._is_bgzf = bgzf.is_bgzf(path)
+        if self._is_bgzf:
+            bgzf.require_end_marker(path)
+        if not self.contigs and self._index:
+            self.contigs = dict.fromkeys(self._index.landmarks)
+
+    @abstractmethod
+    def _scan(self, start: int, threads: int, size: int) -> Iterator[Run]:
+        """The records from a virtual offset on, or from the first if that is 0."""
+
+    def runs(self, span: Span | None, threads: int) -> Iterator[Run]:
+        index = self._index if span else None
+        if span and index and span[0] not in index.landmarks:
+            return
+        if not (span and index and self._fits(index, span[0], span[1])):
+            yield from self._scan(0, threads, bgzf.CHUNK_BYTES)
+            return
+        for run in self._scan(index.start_of(span[0], span[1]).offset, threads, bgzf.CHUNK_BYTES):
+            if run.contig != span[0]:
+                return
+            yield run
+            if run.pos[-1] > span[2]:
+                return
+
+    @cached_property
+    def _index(self) -> Index | None:
+        candidates = index_paths(self.path) if self._is_bgzf else []
+        for path in candidates:
+            try:
+                index = read_index(path, self.header.contig_names)
+                if not index.landmarks and next(self._scan(0, 1, 1), None) is None:
+                    return index
+                ends_alike = not any(bgzf.read_chunks(self.path, index.end, size=1))
+            except (ValueError, DataError):
+                continue
+            inside = index.end >> 16 < self.path.stat().st_size
+            if (
+                inside
+                and ends_alike
+                and all(self._fits(index, name, 0) for name in list(index.landmarks)[:64])
+            ):
+                return index
+        if candidates:
+            log.warning(
+                "%s is damaged or belongs to another file, so all of %s is read. Index the file again.",
+                candidates[0],
+                self.path,
+            )
+        return None
+
+    def _fits(self, index: Index, contig: str, pos: int) -> bool:
+        mark = index.start_of(contig, pos)
+        try:
+            run = next(self._scan(mark.offset, 1, 1), None)
+        except DataError:
+            return False
+        return run is not None and run.contig == contig and run.pos[0] <= mark.last_pos
