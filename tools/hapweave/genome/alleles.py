@@ -1,0 +1,159 @@
+"""How one record's alleles relate to a model's variants at the same position."""
+
+import re
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+Variant = tuple[str, str, int]  # REF, ALT and the END of a symbolic ALT
+
+NOT_IN_MODEL = -1
+_ANY_OTHER = {".", "<*>", "<NON_REF>", "<X>"}  # stands for every allele that the record does not name
+_COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
+_SEQUENCE = re.compile(r"[ACGT]|[ACGTN]{2,}")
+
+
+class Outcome(IntEnum):
+    """What became of a record. The lower-case names are the run report's."""
+
+    MATCH = 0
+    SWAP = 1
+    FLIP = 2
+    FLIP_SWAP = 3
+    DUPLICATE = 4
+    NOT_IN_MODEL = 5
+    OTHER_ALT = 6
+    AMBIGUOUS_STRAND = 7
+    AMBIGUOUS_INDEL = 8
+    ALLELE_MISMATCH = 9
+    NOT_SEQUENCE = 10
+
+
+class Trust(NamedTuple):
+    """What the whole file has shown."""
+
+    strand: bool  # its SNPs are on the model's strand
+    order: bool  # its REF is the reference allele
+
+
+class Use(NamedTuple):
+    """One biallelic site made from a record."""
+
+    variant: int  # index of the model's variant, or NOT_IN_MODEL
+    alt_number: int  # the record's allele that becomes ALT; any other becomes REF
+    ref: str = ""  # REF and ALT are given only for a site that the model lacks
+    alt: str = ""
+
+
+class Reading(NamedTuple):
+    outcome: Outcome
+    uses: tuple[Use, ...] = ()
+    two_way: bool = False  # the letters fit on either strand, so they say nothing about it
+    one_allele: bool = False
+
+
+def trimmed(ref: str, alt: str) -> tuple[str, str]:
+    """Upper case, without the shared tail that a multi-allelic record adds."""
+    ref, alt = ref.upper(), alt.upper()
+    while len(ref) > 1 and len(alt) > 1 and ref[-1] == alt[-1]:
+        ref, alt = ref[:-1], alt[:-1]
+    return ref, alt
+
+
+@lru_cache(maxsize=1 << 16)
+def read_alleles(ref: str, alt: str, end: int, variants: tuple[Variant, ...], trust: Trust) -> Reading:
+    """Match a record to the model's `variants` at its position."""
+    alleles = [ref.upper(), *(text if _is_symbolic(text) else text.upper() for text in alt.split(","))]
+    named = {number: text for number, text in enumerate(alleles) if text not in _ANY_OTHER and text != "*"}
+    known = [(*trimmed(ref, alt), end) for ref, alt, end in variants]
+    if len(named) > 1:
+        return _read_named(named, end, known, trust)
+    if not named or "*" in alleles or not _SEQUENCE.fullmatch(*named.values()):
+        return Reading(Outcome.NOT_SEQUENCE)
+    return _read_single(alleles, next(iter(named)), known, trust)._replace(one_allele=True)
+
+
+def _is_symbolic(allele: str) -> bool:
+    return any(mark in allele for mark in "<[]")
+
+
+def _is_snp(variant: Variant) -> bool:
+    return len(variant[0]) == len(variant[1]) == 1
+
+
+def _pairs(named: dict[int, str], end: int, known: list[Variant]) -> list[tuple[int, int, int]]:
+    """Each (variant, REF number, ALT number) that spells one of `known`."""
+    return [
+        (index, first, second)
+        for index, variant in enumerate(known)
+        for first, ref in named.items()
+        for second, alt in named.items()
+        if (*trimmed(ref, alt), end if alt.startswith("<") else 0) == variant
+    ]
+
+
+def _read_named(named: dict[int, str], end: int, known: list[Variant], trust: Trust) -> Reading:
+    bases = all(text in _COMPLEMENT for text in named.values())
+    other_strand = {number: _COMPLEMENT[text] for number, text in named.items()} if bases else {}
+    forward, reverse = _pairs(named, end, known), _pairs(other_strand, end, known)
+    two_way = bool(forward and reverse)
+    if two_way and not trust.strand:
+        return Reading(Outcome.AMBIGUOUS_STRAND, two_way=True)
+    flipped = bool(reverse) and not forward
+    named, found = (other_strand, reverse) if flipped else (named, forward)
+
+    in_order = [pair for pair in found if pair[1] == 0]
+    if len(named) == 2 and in_order and len(found) > len(in_order) and not trust.order:
+        return Reading(Outcome.AMBIGUOUS_INDEL)
+    # Where REF can be believed, an indel in the other order is another variant: AT>A is not A>AT.
+    found = in_order or [pair for pair in found if _is_snp(known[pair[0]]) or not trust.order]
+
+    ref_number = found[0][1] if found else min(named)
+    outcome = Outcome((ref_number != 0) + 2 * flipped) if found else Outcome.NOT_IN_MODEL
+    model_ref = next((variant[0] for variant in known if _is_snp(variant)), None)
+    if not found and bases and model_ref:
+        if model_ref not in named.values():
+            return Reading(Outcome.ALLELE_MISMATCH)
+        outcome, ref_number = Outcome.OTHER_ALT, next(n for n, text in named.items() if text == model_ref)
+
+    uses = {index: Use(index, second) for index, first, second in found if first == ref_number}
+    taken, ref = {ref_number, *(use.alt_number for use in uses.values())}, named[ref_number]
+    lacking = [
+        Use(NOT_IN_MODEL, number, ref, alt)
+        for number, alt in named.items()
+        if number not in taken and alt != ref and _is_writable(ref, alt)
+    ]
+    if not uses and not lacking:
+        return Reading(Outcome.NOT_SEQUENCE)
+    return Reading(outcome, (*uses.values(), *lacking), two_way)
+
+
+def _is_writable(ref: str, alt: str) -> bool:
+    if _is_symbolic(alt):
+        return ref == "N" or bool(_SEQUENCE.fullmatch(ref))
+    return bool(_SEQUENCE.fullmatch(ref) and _SEQUENCE.fullmatch(alt))
+
+
+def _read_single(alleles: list[str], number: int, known: list[Variant], trust: Trust) -> Reading:
+    """A record that names one allele: a monomorphic probe, or a pile-up that saw only REF."""
+    allele, other = alleles[number], int(number == 0)
+    snps = [index for index, variant in enumerate(known) if _is_snp(variant)] if len(allele) == 1 else []
+    if not snps:
+        if "." not in alleles:  # a pile-up of bases says nothing about an indel
+            return Reading(Outcome.NOT_IN_MODEL)
+        uses = tuple(Use(index, other) for index, variant in enumerate(known) if variant[0] == allele)
+        if uses:
+            return Reading(Outcome.MATCH, uses, two_way=True)
+        return Reading(Outcome.NOT_IN_MODEL, (Use(NOT_IN_MODEL, other, allele, "."),))
+
+    letters = {letter for index in snps for letter in known[index][:2]}
+    flipped = allele not in letters
+    two_way = not flipped and _COMPLEMENT[allele] in letters
+    if two_way and not trust.strand:
+        return Reading(Outcome.AMBIGUOUS_STRAND, two_way=True)
+    if flipped and (trust.strand or _COMPLEMENT[allele] not in letters):
+        return Reading(Outcome.ALLELE_MISMATCH)
+    allele = _COMPLEMENT[allele] if flipped else allele
+    swapped = allele != known[snps[0]][0]
+    uses = tuple(Use(index, number if known[index][1] == allele else other) for index in snps)
+    return Reading(Outcome(swapped + 2 * flipped), uses, two_way)

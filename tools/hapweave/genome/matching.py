@@ -1,0 +1,135 @@
+"""Matching a stretch of a cohort's records to a model's sites."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.genome.alleles import NOT_IN_MODEL, Outcome, Trust, Variant, read_alleles, trimmed
+from hapweave.genome.sites import Sites
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make biallelic sites, coded as the model's, from a file's records. A row is one use of a record."""
+
+    sites: Sites
+    record: NDArray[np.int64]
+    alt_number: NDArray[np.int16]  # the record's allele that becomes ALT
+    as_it_is: NDArray[np.bool_]  # the record's calls need no recoding
+    in_model: NDArray[np.bool_]
+    repeat: NDArray[np.bool_]  # another probe for the site of the row above
+
+    def __getitem__(self, rows: slice | NDArray[np.integer] | NDArray[np.bool_]) -> "Recipe":
+        return Recipe(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    @property
+    def distinct(self) -> Sites:
+        """The sites that come out, once repeats are merged."""
+        return self.sites[~self.repeat]
+
+    def making(self, wanted: NDArray[np.integer] | NDArray[np.bool_] | slice) -> "Recipe":
+        """The rows that make the `wanted` ones of `distinct`."""
+        chosen = np.zeros(np.count_nonzero(~self.repeat), bool)
+        chosen[wanted] = True
+        return self[chosen[np.cumsum(~self.repeat) - 1]]
+
+    @staticmethod
+    def join(parts: Sequence["Recipe"]) -> "Recipe":
+        columns = (np.concatenate([getattr(part, c.name) for part in parts]) for c in fields(Recipe)[1:])
+        return Recipe(Sites.join([part.sites for part in parts]), *columns)
+
+
+@dataclass(frozen=True)
+class Matches:
+    recipe: Recipe
+    model_site: NDArray[np.int64]  # [recipe row] NOT_IN_MODEL where it is carried through
+    outcome: NDArray[np.int8]  # [record]
+    two_way: NDArray[np.bool_]  # [record] the letters fit on either strand
+    one_allele: NDArray[np.bool_]  # [record]
+
+
+def match_records(records: Sites, numbers: NDArray[np.int64], model: Sites, trust: Trust, carry: bool) -> Matches:
+    """Match `records`, which are rows `numbers` of their file. `carry` keeps the sites that the model lacks."""
+    variants, first_site = _variants_by_position(model, records.pos)
+    columns = zip(records.pos.tolist(), records.ref, records.alt, records.end.tolist(), strict=True)
+    readings = []
+    probes = defaultdict(list)  # by output site, in a key that sorts as the output does
+    for row, (pos, ref, alt, end) in enumerate(columns):
+        reading = read_alleles(ref, alt, end, variants.get(pos, ()), trust)
+        readings.append(reading)
+        for use in reading.uses:
+            if use.variant != NOT_IN_MODEL:
+                probes[pos, first_site[pos] + use.variant, "", "", 0].append((row, use))
+            elif carry:
+                own_end = end if use.alt.startswith("<") else 0
+                probes[pos, len(model), *trimmed(use.ref, use.alt), own_end].append((row, use))
+
+    rows, uses, site_numbers, repeats = [], [], [], []
+    leading = np.zeros(len(records), bool)
+    for key in sorted(probes):
+        found = probes[key]
+        if len(found) > 1:  # a record that names both alleles says more than one that names one
+            found = [probe for probe in found if not readings[probe[0]].one_allele] or found
+        leading[found[0][0]] = True
+        for place, (row, use) in enumerate(found):
+            rows.append(row)
+            uses.append(use)
+            site_numbers.append(NOT_IN_MODEL if use.variant == NOT_IN_MODEL else key[1])
+            repeats.append(place > 0)
+
+    outcome = np.array([reading.outcome for reading in readings], np.int8)
+    used = [row for found in probes.values() for row, _ in found]
+    outcome[np.setdiff1d(np.array(used, np.int64), np.flatnonzero(leading))] = Outcome.DUPLICATE
+
+    source, model_site = np.array(rows, np.int64), np.array(site_numbers, np.int64)
+    in_model = model_site != NOT_IN_MODEL
+    sites = records[source]
+    alt_number = np.array([use.alt_number for use in uses], np.int16)
+    as_it_is = (alt_number == 1) & np.array(["," not in alt for alt in sites.alt], bool)
+    sites.ref[:], sites.alt[:] = [use.ref for use in uses], [use.alt for use in uses]
+    sites.end[[not use.alt.startswith("<") for use in uses]] = 0
+    for name in ("ref", "alt", "end"):
+        getattr(sites, name)[in_model] = getattr(model, name)[model_site[in_model]]
+    return Matches(
+        Recipe(
+            Sites(model.contig, sites.pos, sites.ref, sites.alt, sites.ids, sites.end),
+            numbers[source],
+            alt_number,
+            as_it_is,
+            in_model,
+            np.array(repeats, bool),
+        ),
+        model_site,
+        outcome,
+        np.array([reading.two_way for reading in readings], bool),
+        np.array([reading.one_allele for reading in readings], bool),
+    )
+
+
+def find_sites(sites: Sites, model: Sites) -> NDArray[np.int64]:
+    """The index in `model` of each of `sites`, spelt exactly alike, or NOT_IN_MODEL."""
+    first, last = (np.searchsorted(model.pos, sites.pos, side) for side in ("left", "right"))
+    found = np.full(len(sites), NOT_IN_MODEL, np.int64)
+    for step in range(int((last - first).max(initial=0))):
+        rows = np.flatnonzero((first + step < last) & (found == NOT_IN_MODEL))
+        ours, theirs = sites[rows], model[first[rows] + step]
+        same = rows[(ours.ref == theirs.ref) & (ours.alt == theirs.alt) & (ours.end == theirs.end)]
+        found[same] = first[same] + step
+    return found
+
+
+def _variants_by_position(
+    model: Sites, positions: NDArray[np.int64]
+) -> tuple[dict[int, tuple[Variant, ...]], dict[int, int]]:
+    """The model's variants at each of `positions`, and the index of the first of them."""
+    rows = np.flatnonzero(np.isin(model.pos, positions))
+    near = model[rows]
+    variants: dict[int, tuple[Variant, ...]] = {}
+    first_site: dict[int, int] = {}
+    for row, pos, *variant in zip(rows.tolist(), near.pos.tolist(), near.ref, near.alt, near.end.tolist(), strict=True):
+        variants[pos] = (*variants.get(pos, ()), tuple(variant))
+        first_site.setdefault(pos, row)
+    return variants, first_site
