@@ -78,7 +78,7 @@ class BcfEncoder:
         fixed["sample_and_field_count"] = len(self._fields) << 24 | self._samples
         entries, kept = [], []
         for key in self._info:
-            values = sites.end if key == "END" else info.get(key)
+            values = np.where(sites.end > 0, sites.end, -1) if key == "END" else info.get(key)
             if values is not None:
                 entry, present = self._info_entry(key, values)
                 if INFO_KEYS[key][0] == "A":
@@ -101,7 +101,7 @@ class BcfEncoder:
             case "Flag":
                 kind, data, present = b"\0", np.empty((len(values), 0), np.uint8), values.astype(bool)
             case "Integer":
-                kind, data, present = bcf.descriptor(bcf.INT32, 1), values.astype("<i4")[:, None], values > 0
+                kind, data, present = bcf.descriptor(bcf.INT32, 1), values.astype("<i4")[:, None], values >= 0
             case _:
                 kind, data = bcf.descriptor(bcf.FLOAT, 1), values.astype("<f4")[:, None]
                 present = np.isfinite(values)

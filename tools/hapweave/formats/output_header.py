@@ -14,6 +14,8 @@ from hapweave.support.errors import DataError
 # Name: (Number, Type, Description)
 INFO_KEYS = {
     "END": ("1", "Integer", "Last position of a symbolic allele"),
+    "AC": ("A", "Integer", "Number of ALT alleles in the calls"),
+    "AN": ("1", "Integer", "Number of alleles in the calls"),
     "AF": ("A", "Float", "Frequency of ALT in these samples: the mean haplotype dosage"),
     "R2": (
         "1",

@@ -41,7 +41,7 @@ class VcfFormatter:
                 return Records(records.contig, text[: offsets[-1]].data, offsets, records.pos, records.length)
             if done < 0:
                 raise DataError(
-                    f"the BCF record at {records.contig}:{records.pos[~done]} is malformed. Make its file again."
+                    f"the BCF record at {records.contig}:{records.pos[~done]} is malformed. Remake its file."
                 )
             size *= 2
 
