@@ -1,12 +1,15 @@
 """The options that plan-regions and train-grud share, so that both cut a panel alike."""
 
+import functools
 from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
 
 import click
 
 from hapweave.cli.common import INPUT_FILE
 from hapweave.genome.builds import BUILDS
-from hapweave.grud.plan import PlanRules
+from hapweave.grud.plan import PanelInputs, PlanRules
 
 _OPTIONS = [
     click.option(
@@ -40,7 +43,7 @@ _OPTIONS = [
     click.option(
         "--inbred/--no-inbred",
         default=None,
-        help="Count each sample as one haplotype, which needs no phase. Default: if few calls are heterozygous.",
+        help="Count a sample as one haplotype, which needs no phase. Default: if few calls are heterozygous.",
     ),
     click.option(
         "--min-allele-count",
@@ -66,7 +69,7 @@ _OPTIONS = [
         type=click.IntRange(min=0),
         default=PlanRules.flank_markers,
         show_default=True,
-        help="Lengthen a flank until it holds this many typed sites; without --sites, ten times as many variants.",
+        help="Lengthen a flank to hold this many typed sites; without --sites, ten times as many variants.",
     ),
     click.option(
         "--max-flank-sites",
@@ -79,6 +82,14 @@ _OPTIONS = [
 
 
 def panel_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options, and hand them to `command` as one `PanelInputs`."""
+
+    @functools.wraps(command)
+    def with_inputs(**options: Any) -> None:
+        options["rules"] = PlanRules(*(options.pop(field.name) for field in fields(PlanRules)))
+        inputs = PanelInputs(*(options.pop(field.name) for field in fields(PanelInputs)))
+        command(inputs, **options)
+
     for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+        option(with_inputs)
+    return with_inputs

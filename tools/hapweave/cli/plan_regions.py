@@ -1,24 +1,24 @@
 """plan-regions"""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 from hapweave.cli.common import OUTPUT_FILE, executable, threads_option
 from hapweave.cli.panel_options import panel_options
+from hapweave.grud.plan import PanelInputs
 
 
 @executable("plan-regions", "plan-regions --panel panel.bcf --sites array.tsv --output regions.tsv")
 @panel_options
 @click.option("--output", type=OUTPUT_FILE, required=True, help="Table to write, a row a region.")
 @threads_option
-def main(panels: tuple[Path, ...], output: Path, **options: Any) -> None:
+def main(inputs: PanelInputs, output: Path, threads: int) -> None:
     """Cut each contig of a panel into core regions with flanks.
 
     The cores cover the whole contig, so every position has one owner. No region spans a long gap or a
     pseudoautosomal border. With a map, cuts move to nearby recombination hotspots.
     """
-    from hapweave.grud.train import plan_regions
+    from hapweave.grud.choose_regions import plan_regions
 
-    plan_regions(panels, output, **options)
+    plan_regions(inputs, output, threads=threads)

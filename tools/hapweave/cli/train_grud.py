@@ -15,6 +15,7 @@ from hapweave.cli.common import (
     tmp_dir_option,
 )
 from hapweave.cli.panel_options import panel_options
+from hapweave.grud.plan import PanelInputs
 
 
 @executable("train-grud", "train-grud --panel panel.bcf --sites array.tsv --map chr20.map --output models")
@@ -26,7 +27,7 @@ from hapweave.cli.panel_options import panel_options
     "--region",
     "cores",
     multiple=True,
-    help="Train only this core, as contig:start-end, or all regions of this contig; may repeat. Flanks are added.",
+    help="Train only this core (contig:start-end; flanks are added) or this contig. May repeat.",
 )
 @click.option("--regions", type=INPUT_FILE, help="Train the rows of this table from plan-regions.")
 @click.option(
@@ -69,7 +70,7 @@ from hapweave.cli.panel_options import panel_options
 @tmp_dir_option
 @threads_option
 @seed_option
-def main(panels: tuple[Path, ...], output: Path, **options: Any) -> None:
+def main(inputs: PanelInputs, output: Path, **options: Any) -> None:
     """Train imputation models on a reference panel, one a region.
 
     Without --region or --regions it plans and trains them all. Run again, it keeps each model in the
@@ -77,4 +78,4 @@ def main(panels: tuple[Path, ...], output: Path, **options: Any) -> None:
     """
     from hapweave.grud.train import train_models
 
-    train_models(panels, output, **options)
+    train_models(inputs, output, **options)

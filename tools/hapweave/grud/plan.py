@@ -1,7 +1,9 @@
 """Cutting a contig into cores, and giving a core its flanks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +23,22 @@ class PlanRules:
     flank_kb: int = 250
     flank_markers: int = 50
     max_flank_sites: int = 6_000
+
+
+@dataclass(frozen=True)
+class PanelInputs:
+    """What decides a panel's regions. Where an option is None, the panel or the preset decides."""
+
+    panels: Sequence[Path]
+    sites: Path | None = None
+    maps: Sequence[Path] = ()
+    build: str | None = None
+    inbred: bool | None = None
+    min_allele_count: int | None = None
+    rules: PlanRules = PlanRules()
+
+    def files(self) -> list[Path | None]:
+        return [*self.panels, self.sites, *self.maps]
 
 
 @dataclass(frozen=True)

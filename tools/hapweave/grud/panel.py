@@ -1,0 +1,179 @@
+"""One pass over a reference panel: check it, outline it for planning, and set its haplotypes aside."""
+
+import logging
+import pickle
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import IO, NamedTuple
+
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+
+from hapweave.formats.lists import SiteList
+from hapweave.formats.reader import GenotypeSource
+from hapweave.genome.builds import single_x_span
+from hapweave.genome.calls import MISSING, CallBlock
+from hapweave.genome.regions import Region
+from hapweave.genome.sites import Sites
+from hapweave.grud.plan import Outline
+from hapweave.grud.ploidy_borders import PloidyBorders
+from hapweave.grud.variants import Splitter, Variants, looks_inbred
+from hapweave.support.errors import DataError
+from hapweave.support.progress import track
+
+PROBE_RECORDS = 2_000
+
+log = logging.getLogger("hapweave")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A contig, or a window of one, as a pass over the panel found it."""
+
+    outline: Outline
+    last_pos: int  # of any record; 0 if there is none
+    tally: Counter[str]
+    stored: list[tuple[int, int, int]] = field(
+        repr=False
+    )  # first position, last position, offset in the store
+
+
+@dataclass(frozen=True)
+class Probe:
+    """The panel's first records. They settle what must be the same whichever region is trained."""
+
+    inbred: bool
+    haplotypes: int
+    minor_counts: NDArray[np.int64]
+
+
+class Haplotypes(NamedTuple):
+    sites: Sites
+    alleles: NDArray[np.int8]  # [site, haplotype] 0, 1 or MISSING
+    sample_of: NDArray[np.int32]  # [haplotype]
+    has_haploids: bool
+
+
+class Panel:
+    """An open panel. With a `store`, a temporary file, a region's haplotypes can be had after its survey."""
+
+    def __init__(
+        self,
+        source: GenotypeSource,
+        name: str,
+        *,
+        site_list: SiteList | None,
+        build: str | None,
+        inbred: bool | None,
+        min_allele_count: int,
+        store: IO[bytes] | None,
+    ) -> None:
+        if not source.samples:
+            raise DataError(f"{name} has no samples. A reference panel needs genotypes.")
+        self.name, self.build, self.min_allele_count = name, build, min_allele_count
+        self.source = source
+        self._site_list, self._store = site_list, store
+        self.probe = self._read_probe(inbred)
+
+    def survey_all(self) -> list[Survey]:
+        blocks = track(self.source.blocks(), "Reading the panel, blocks")
+        return [
+            self._survey(*contig_blocks)
+            for contig_blocks in groupby(blocks, lambda block: block.sites.contig)
+        ]
+
+    def survey(self, contig: str, start: int, end: int) -> Survey:
+        return self._survey(contig, self.source.blocks((contig, start, end)))
+
+    def haplotypes(self, survey: Survey, region: Region) -> Haplotypes:
+        parts = list(self._load(survey, region.flank_start, region.flank_end))
+        if not parts:
+            nothing = Sites.of(region.contig, [], [], [])
+            return Haplotypes(nothing, np.zeros((0, 0), np.int8), np.zeros(0, np.int32), False)
+        sites = Sites.join([part.sites for part in parts])
+        # A haplotype with no call here is the second of a haploid sample, or tells nothing.
+        called = np.bitwise_or.reduce([np.bitwise_or.reduce(part.known) for part in parts])
+        columns = np.flatnonzero(np.unpackbits(called))
+        haplotypes = np.empty((len(sites), len(columns)), np.int8)
+        row = 0
+        for part in parts:
+            rows = haplotypes[row : row + len(part.sites)]
+            rows[:] = np.unpackbits(part.alt, axis=1).take(columns, axis=1)
+            if np.any(part.known != called):
+                rows[np.unpackbits(part.known, axis=1).take(columns, axis=1) == 0] = MISSING
+            row += len(rows)
+        sample_of = (columns // (1 if self.probe.inbred else 2)).astype(np.int32)
+        has_haploids = not self.probe.inbred and bool(np.any(np.bincount(sample_of) == 1))
+        return Haplotypes(sites, haplotypes, sample_of, has_haploids)
+
+    def report(self, surveys: Iterable[Survey]) -> None:
+        """Log what became of the records."""
+        tally = sum((survey.tally for survey in surveys), Counter[str]())
+        kind = "inbred lines, one haplotype each" if self.probe.inbred else "samples"
+        log.info(f"Read {tally['records']:,} records of {len(self.source.samples):,} {kind}.")
+        lines = {
+            "kept": "Variants kept",
+            "typed": "Variants on the site list",
+            "multi-allelic": "Multi-allelic records split",
+            "rare": f"Left out, with fewer than {self.min_allele_count} copies of the minor allele",
+            "monomorphic": "Left out, as they do not vary in the panel",
+            "placeholder": "Left out, as ALT is '.', '*' or a placeholder",
+            "repeated": "Left out, as they repeat an earlier record",
+            "heterozygous": "Unphased heterozygous calls treated as gaps",
+        }
+        for key, text in lines.items():
+            if tally[key]:
+                log.info(f"{text}: {tally[key]:,}")
+
+    def _read_probe(self, inbred: bool | None) -> Probe:
+        blocks: list[CallBlock] = []
+        wanted = PROBE_RECORDS
+        for block in self.source.blocks():
+            blocks.append(CallBlock(block.sites[:wanted], block.alleles[:wanted], block.phased[:wanted]))
+            wanted -= len(blocks[-1].sites)
+            if not wanted:
+                break
+        if not blocks:
+            raise DataError(f"{self.name} has no records. Check that it is the panel you meant.")
+        if inbred is None:
+            inbred = looks_inbred(np.concatenate([block.alleles for block in blocks]))
+        splitter = Splitter(self.name, self.source.samples, inbred)
+        parts = [splitter.split(block) for block in blocks]
+        called = np.bitwise_or.reduce(np.concatenate([part.known for part in parts]))
+        counts = np.concatenate([part.minor_counts() for part in parts])
+        return Probe(inbred, int(np.bitwise_count(called).sum()), counts)
+
+    def _survey(self, contig: str, blocks: Iterable[CallBlock]) -> Survey:
+        splitter = Splitter(self.name, self.source.samples, self.probe.inbred)
+        ploidy = PloidyBorders(self.name, self.source.samples)
+        tally, positions, stored = splitter.tally, [np.zeros(0, np.int64)], []
+        for block in blocks:
+            ploidy.add(block)
+            variants = splitter.split(block)
+            counts = variants.minor_counts()
+            tally["monomorphic"] += int(np.count_nonzero(counts == 0))
+            tally["rare"] += int(np.count_nonzero((counts > 0) & (counts < self.min_allele_count)))
+            kept = variants[counts >= self.min_allele_count]
+            positions.append(kept.sites.pos)
+            if self._store is not None and len(kept.sites):
+                stored.append((int(kept.sites.pos[0]), int(kept.sites.pos[-1]), self._store.seek(0, 2)))
+                pickle.dump(zstandard.compress(pickle.dumps(kept), 1), self._store)
+        pos = np.concatenate(positions)
+        typed = None if self._site_list is None else self._site_list.mask(contig, pos)
+        tally.update(kept=len(pos), typed=0 if typed is None else int(typed.sum()))
+        single_x = single_x_span(self.build, contig)
+        borders = ploidy.borders([single_x[0], single_x[1] + 1] if single_x else [])
+        return Survey(Outline(contig, pos, typed, borders), ploidy.last_pos, tally, stored)
+
+    def _load(self, survey: Survey, start: int, end: int) -> Iterator[Variants]:
+        assert self._store is not None
+        for first, last, offset in survey.stored:
+            if first <= end and last >= start:
+                self._store.seek(offset)
+                variants: Variants = pickle.loads(zstandard.decompress(pickle.load(self._store)))
+                inside = (variants.sites.pos >= start) & (variants.sites.pos <= end)
+                if inside.any():
+                    yield variants[inside]

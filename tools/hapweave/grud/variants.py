@@ -1,0 +1,113 @@
+"""A panel's records as biallelic variants on haplotypes, packed eight to a byte."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.genome.calls import ABSENT, MISSING, CallBlock
+from hapweave.genome.sites import Sites
+from hapweave.support.errors import DataError
+
+PLACEHOLDER_ALTS = {".", "*", "<*>", "<NON_REF>", "<X>"}
+INBRED_HETEROZYGOSITY = 0.3  # of what random mating would give; an F4 has 0.25
+
+
+@dataclass(frozen=True)
+class Variants:
+    sites: Sites
+    alt: NDArray[np.uint8]  # [site, packed haplotype]
+    known: NDArray[np.uint8]  # likewise; 0 for a missing call, and for the second allele of a haploid one
+
+    def __getitem__(self, rows: slice | NDArray[np.bool_]) -> "Variants":
+        return Variants(self.sites[rows], self.alt[rows], self.known[rows])
+
+    def minor_counts(self) -> NDArray[np.int64]:
+        alt, known = (np.bitwise_count(bits).sum(axis=1, dtype=np.int64) for bits in (self.alt, self.known))
+        return np.minimum(alt, known - alt)
+
+
+def looks_inbred(alleles: NDArray[np.signedinteger]) -> bool:
+    """Whether the diploid calls of [site, sample, 2] are far less often heterozygous than by chance."""
+    first, second = alleles[..., 0], alleles[..., 1]
+    called = (first >= 0) & (second >= 0)
+    calls = np.count_nonzero(called, axis=1)
+    copies = sum(np.count_nonzero(called & (allele > 0), axis=1) for allele in (first, second))
+    frequency = copies / np.maximum(2 * calls, 1)
+    expected = np.sum(2 * calls * frequency * (1 - frequency))
+    return bool(np.count_nonzero(called & (first != second)) < INBRED_HETEROZYGOSITY * expected)
+
+
+class Splitter:
+    """Turns consecutive blocks into variants. `tally` counts what it changed or left out."""
+
+    def __init__(self, name: str, samples: Sequence[str], inbred: bool) -> None:
+        self.tally: Counter[str] = Counter()
+        self._name, self._samples, self._inbred = name, samples, inbred
+        self._place = ("", 0)
+        self._seen_here: set[tuple[str, str, int]] = set()
+
+    def split(self, block: CallBlock) -> Variants:
+        haplotypes = self._haplotypes(block)
+        sites, rows, numbers = self._biallelic(block.sites)
+        known = np.packbits(haplotypes >= 0, axis=1)[rows]
+        return Variants(
+            sites, np.packbits(haplotypes[rows] == numbers.astype(haplotypes.dtype)[:, None], axis=1), known
+        )
+
+    def _haplotypes(self, block: CallBlock) -> NDArray[np.signedinteger]:
+        """[site, haplotype], with a gap wherever it is not known which allele lies on which."""
+        first, second = block.alleles[..., 0], block.alleles[..., 1]
+        haplotypes = first if self._inbred else block.alleles.reshape(len(first), -1)
+        if block.phased.all():
+            return haplotypes
+        unordered = (first != second) & ~block.phased & (second != ABSENT)
+        if not unordered.any():
+            return haplotypes
+        heterozygous = unordered & (first >= 0) & (second >= 0)
+        if self._inbred:
+            self.tally["heterozygous"] += int(np.count_nonzero(heterozygous))
+            return np.where(unordered, MISSING, haplotypes)
+        if heterozygous.any():
+            row, sample = divmod(int(heterozygous.argmax()), len(self._samples))
+            raise DataError(
+                f"{self._name}: sample {self._samples[sample]} is unphased at "
+                f"{block.sites.contig}:{block.sites.pos[row]}. A reference panel must be phased: phase it "
+                "first, or give --inbred if its samples are inbred lines."
+            )
+        return np.where(np.repeat(unordered, 2, axis=1), MISSING, haplotypes)
+
+    def _biallelic(self, sites: Sites) -> tuple[Sites, NDArray[np.int64], NDArray[np.int64]]:
+        """A site for each new ALT, with the record that it came from and its allele number there."""
+        rows, numbers, alts, ends = [], [], [], []
+        columns = zip(sites.pos.tolist(), sites.ref, sites.alt, sites.end.tolist(), strict=True)
+        for row, (pos, ref, joined_alts, record_end) in enumerate(columns):
+            if (sites.contig, pos) != self._place:
+                self._place, self._seen_here = (sites.contig, pos), set()
+            self.tally["multi-allelic"] += "," in joined_alts
+            for number, alt in enumerate(joined_alts.split(","), 1):
+                end = record_end if alt.startswith("<") else 0
+                identity = (ref.upper(), alt.upper(), end)
+                if alt in PLACEHOLDER_ALTS:
+                    self.tally["placeholder"] += 1
+                elif identity in self._seen_here:
+                    self.tally["repeated"] += 1
+                else:
+                    self._seen_here.add(identity)
+                    rows.append(row)
+                    numbers.append(number)
+                    alts.append(alt)
+                    ends.append(end)
+        self.tally["records"] += len(sites)
+        source = np.array(rows, np.int64)
+        split = Sites.of(
+            sites.contig,
+            sites.pos[source],
+            sites.ref[source].tolist(),
+            alts,
+            sites.ids[source].tolist(),
+            ends,
+        )
+        return split, source, np.array(numbers, np.int64)
