@@ -102,6 +102,9 @@ def split(case: Case, panel: Path, test_samples: Sequence[str], panel_samples: i
             listed, output = folder / f"{part}.txt", folder / f"{part}.bcf"
             listed.write_text("\n".join(names) + "\n")
             run("bcftools", "view", "-r", case.region, "-S", listed, "-Ob", "-o", output, panel)
+            if not case.phased:  # the crop sets repeat a few markers, which Beagle refuses
+                run("bcftools", "norm", "--rm-dup", "all", "-Ob", "-o", folder / "distinct.bcf", output)
+                (folder / "distinct.bcf").replace(output)
             run("bcftools", "index", output)
 
     case.bench.cached(f"{case.name}/split", make)

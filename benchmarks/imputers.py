@@ -10,6 +10,8 @@ from pathlib import Path
 from benchmarks.cases import Case
 from benchmarks.harness import ROOT, Usage, run
 
+PACKAGE = ROOT / "tools" / "hapweave"
+
 
 class Imputer(ABC):
     name: str
@@ -25,9 +27,9 @@ class Imputer(ABC):
     @abstractmethod
     def impute(self, target: Path) -> Path: ...
 
-    def time(self, target: Path, suffix: str | None = None) -> Usage:
+    def time(self, target: Path, suffix: str | None = None, *options: object) -> Usage:
         output = self.bench.scratch / f"timed{suffix or self.suffix}"
-        usage = self.bench.time(*self.command(target, output))
+        usage = self.bench.time(*self.command(target, output), *options)
         output.unlink()
         return usage
 
@@ -62,12 +64,11 @@ class Hapweave(Imputer):
         run(*self.command(target, output))
         return output
 
-    def time(self, target: Path, suffix: str | None = None) -> Usage:
-        # numba compiles once for an installation, so a first run is not timed.
-        if target.parent.name.rpartition("-")[0] not in _warm:
-            _warm.add(target.parent.name.rpartition("-")[0])
-            super().time(target, suffix)
-        return super().time(target, suffix)
+    def time(self, target: Path, suffix: str | None = None, *options: object) -> Usage:
+        """numba compiles once for an installation, so a run that made it compile is repeated."""
+        compiled = _compiled_kernels()
+        usage = super().time(target, suffix, *options)
+        return usage if _compiled_kernels() == compiled else super().time(target, suffix, *options)
 
     @property
     def megabytes(self) -> float:
@@ -163,13 +164,13 @@ def peers(case: Case, *kinds: type[Peer]) -> list[Imputer]:
     return [kind(case) for kind in kinds if case.bench.has(kind.program)]
 
 
-_warm: set[str] = set()
+def _compiled_kernels() -> dict[Path, float]:
+    return {path: path.stat().st_mtime for path in PACKAGE.rglob("*.nbi")}
 
 
 @cache
 def _source_digest() -> str:
-    package = ROOT / "tools" / "hapweave"
     sources = sorted(
-        path for part in ("grud", "haplotypes", "networks") for path in (package / part).glob("*.py")
+        path for part in ("grud", "haplotypes", "networks") for path in (PACKAGE / part).glob("*.py")
     )
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
