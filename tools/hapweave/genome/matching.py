@@ -47,11 +47,14 @@ class Matches:
     recipe: Recipe
     model_site: NDArray[np.int64]  # [recipe row] NOT_IN_MODEL where it is carried through
     outcome: NDArray[np.int8]  # [record]
+    used: NDArray[np.bool_]  # [record]
     two_way: NDArray[np.bool_]  # [record] the letters fit on either strand
     one_allele: NDArray[np.bool_]  # [record]
 
 
-def match_records(records: Sites, numbers: NDArray[np.int64], model: Sites, trust: Trust, carry: bool) -> Matches:
+def match_records(
+    records: Sites, numbers: NDArray[np.int64], model: Sites, trust: Trust, carry: bool
+) -> Matches:
     """Match `records`, which are rows `numbers` of their file. `carry` keeps the sites that the model lacks."""
     variants, first_site = _variants_by_position(model, records.pos)
     columns = zip(records.pos.tolist(), records.ref, records.alt, records.end.tolist(), strict=True)
@@ -104,6 +107,7 @@ def match_records(records: Sites, numbers: NDArray[np.int64], model: Sites, trus
         ),
         model_site,
         outcome,
+        leading,
         np.array([reading.two_way for reading in readings], bool),
         np.array([reading.one_allele for reading in readings], bool),
     )
@@ -129,7 +133,9 @@ def _variants_by_position(
     near = model[rows]
     variants: dict[int, tuple[Variant, ...]] = {}
     first_site: dict[int, int] = {}
-    for row, pos, *variant in zip(rows.tolist(), near.pos.tolist(), near.ref, near.alt, near.end.tolist(), strict=True):
+    for row, pos, *variant in zip(
+        rows.tolist(), near.pos.tolist(), near.ref, near.alt, near.end.tolist(), strict=True
+    ):
         variants[pos] = (*variants.get(pos, ()), tuple(variant))
         first_site.setdefault(pos, row)
     return variants, first_site

@@ -39,7 +39,9 @@ class Overlap:
         return Overlap(*(ours + theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True)))
 
     @staticmethod
-    def of(records: Sites, matches: Matches, model_sites: int, trained_sites: int, common_sites: int) -> "Overlap":
+    def of(
+        records: Sites, matches: Matches, model_sites: int, trained_sites: int, common_sites: int
+    ) -> "Overlap":
         outcome = matches.outcome
         bases = np.array([len(r) == len(a) == 1 for r, a in zip(records.ref, records.alt, strict=True)], bool)
         snps = (outcome <= Outcome.FLIP_SWAP) & ~matches.two_way & (bases | matches.one_allele)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-DEFAULT_MIN_OVERLAP = 0.1
+_PLINK = (".bed", ".bim", ".fam", ".pgen", ".pvar", ".psam")
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class CohortRequest:
     inputs: tuple[Path, ...]
     sex: Path | None = None
     evidence: str = "auto"  # or "calls" or "likelihoods"
-    min_overlap: float = DEFAULT_MIN_OVERLAP
+    min_overlap: float = 0.1
     reference: Path | None = None
     min_base_quality: int = 13
     min_mapping_quality: int = 20
@@ -23,4 +23,7 @@ class CohortRequest:
     @property
     def files(self) -> list[Path | None]:
         """Everything that is read, and so must not be written over."""
-        return [*self.models, *self.inputs, self.sex, self.reference]
+        models = [file for path in self.models for file in (path.iterdir() if path.is_dir() else [path])]
+        plink_sets = [path for path in self.inputs if path.suffix in _PLINK]
+        beside = [path.with_suffix(suffix) for path in plink_sets for suffix in _PLINK]
+        return [*models, *self.inputs, *beside, self.sex, self.reference]

@@ -1,0 +1,212 @@
+"""What matching found, for the log and the run report."""
+
+import logging
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.evaluation.r2 import minor_frequency
+from hapweave.genome.alleles import Outcome, Trust
+from hapweave.genome.matching import Matches
+from hapweave.genome.sites import Sites
+from hapweave.genome.verdict import COMMON, Overlap
+from hapweave.grud.census import Census
+from hapweave.grud.intake import Intake
+from hapweave.grud.model import ModelHeader
+from hapweave.grud.report import Report, some_of
+from hapweave.grud.territory import Territory
+from hapweave.reports.run_schema import FREQUENCY_BINS
+
+log = logging.getLogger("hapweave")
+
+MOST_LISTED = 250_000  # sites named in a report; the counts are always whole
+SPARSE_GAP = 30  # a stretch is sparse if the rest of the file would have put this many sites in it
+FREQUENCY_GAP = 0.2
+STANDARD_ERRORS = 5
+
+# Name: (action, reason)
+OUTCOMES = {
+    "match": ("matched", "alleles as in the model"),
+    "swap": ("repaired", "REF and ALT swapped"),
+    "flip": ("repaired", "strand flipped"),
+    "flip_swap": ("repaired", "strand flipped, and REF and ALT swapped"),
+    "duplicate": ("merged", "duplicate of another record"),
+    "not_in_model": ("carried", "site not in the model"),
+    "other_alt": ("carried", "another ALT than the model's"),
+    "ambiguous_strand": ("dropped", "ambiguous A/T or C/G site in a file with strand flips"),
+    "ambiguous_indel": ("dropped", "indel that fits two of the model's variants"),
+    "allele_mismatch": ("dropped", "alleles that fit the model on neither strand"),
+    "not_sequence": ("dropped", "alleles that are not sequence, such as I, D or N"),
+    "unused": ("dropped", "likelihoods or a reference block at a site not in the model"),
+    "outside_regions": ("left out", "outside the models' regions"),
+    "no_model": ("left out", "contig without a model"),
+}
+
+
+def expected_sites(model: ModelHeader) -> NDArray[np.bool_]:
+    """Where a model counts on having markers: its array's sites, or else its common ones."""
+    trained_for = model.trained_for
+    return minor_frequency(model.frequency) >= COMMON if trained_for is None else trained_for
+
+
+class Findings:
+    def __init__(self, intake: Intake, report: Report) -> None:
+        self._intake, self._report = intake, report
+        sieve = intake.sieve
+        self._counts = Counter(outside_regions=sieve.outside, no_model=sieve.without_model.total())
+        self._overlap, self._trust = Overlap(), Trust(True, True)
+        self._listed: list[dict[str, Any]] = []
+        self._sparse: list[str] = []
+        self._sites = 0
+        self._calls = np.zeros(len(intake.samples), np.int64)
+        self._lacks_region = np.zeros(len(intake.samples), bool)
+        self._site_rates = np.zeros(FREQUENCY_BINS, np.int64)
+        self._frequencies = np.zeros((FREQUENCY_BINS, FREQUENCY_BINS), np.int64)
+        self._outliers: list[dict[str, Any]] = []
+        self._outlier_count = 0
+
+    def set_verdict(self, overlap: Overlap, trust: Trust) -> None:
+        self._overlap, self._trust = overlap, trust
+
+    def add_records(self, land: Territory, records: Sites, matches: Matches) -> None:
+        names = np.array([outcome.name.lower() for outcome in Outcome], object)[matches.outcome]
+        lacking = np.isin(matches.outcome, (Outcome.NOT_IN_MODEL, Outcome.OTHER_ALT))
+        core = land.model.region
+        names[lacking & ~matches.used] = "unused"
+        names[lacking & ((records.pos < core.start) | (records.pos > core.end))] = "outside_regions"
+        self._counts.update(names.tolist())
+        notable = np.flatnonzero(~np.isin(matches.outcome, (Outcome.MATCH, Outcome.NOT_IN_MODEL)))
+        for row in notable[: (MOST_LISTED - len(self._listed)) * self._report.wanted]:
+            self._listed.append({**_site(records, row), "outcome": names[row]})
+
+    def add_calls(self, land: Territory, matches: Matches, census: Census) -> None:
+        calls = census.by_sample[:2].sum(axis=0)
+        self._sites += census.by_site.shape[1]
+        self._calls += calls
+        self._lacks_region |= (calls == 0) & calls.any()
+        self._site_rates += np.bincount(_bins(census.by_site[0] / len(calls)), minlength=FREQUENCY_BINS)
+
+        model_site = matches.model_site[~matches.recipe.repeat]
+        typed = np.flatnonzero((model_site >= 0) & (census.by_site[0] > 0))
+        self._find_sparse(land, model_site[typed])
+        if not self._intake.likelihoods:
+            _, alleles, alts = census.by_site[:, typed]
+            panel = land.model.frequency[model_site[typed]]
+            self._compare(matches.recipe.distinct[typed], panel, alts / alleles, alleles)
+
+    def _compare(self, sites: Sites, panel: NDArray, cohort: NDArray, alleles: NDArray) -> None:
+        np.add.at(self._frequencies, (_bins(panel), _bins(cohort)), 1)
+        by_chance = STANDARD_ERRORS * 0.5 / np.sqrt(alleles)
+        outliers = np.flatnonzero(np.abs(cohort - panel) > np.maximum(FREQUENCY_GAP, by_chance))
+        self._outlier_count += len(outliers)
+        for row in outliers[: (MOST_LISTED // 10 - len(self._outliers)) * self._report.wanted]:
+            frequencies = {"panel": round(float(panel[row]), 4), "cohort": round(float(cohort[row]), 4)}
+            self._outliers.append(_site(sites, row) | frequencies)
+
+    def _find_sparse(self, land: Territory, typed: NDArray[np.int64]) -> None:
+        pos = land.model.sites.pos
+        inside = (pos >= land.start) & (pos <= land.end)
+        if not len(typed):
+            self._sparse += [str(land.model.region)] * bool(inside.any())
+            return
+        overlap = self._overlap
+        share = min(1, overlap.matched / max(1, overlap.trained_sites + overlap.common_sites))
+        expected = pos[inside & expected_sites(land.model)]
+        bounds = np.array([pos[inside][0] - 1, *pos[typed], pos[inside][-1] + 1])
+        for gap in np.flatnonzero(share * np.diff(np.searchsorted(expected, bounds)) > SPARSE_GAP):
+            self._sparse.append(f"{land.span[0]}:{bounds[gap] + 1}-{bounds[gap + 1] - 1}")
+
+    def write(self) -> None:
+        if not self._report.wanted:
+            return
+        intake, overlap, content = self._intake, self._overlap, self._report.content
+        content["matching"] = {
+            "records": self._counts.total(),
+            "matched_sites": overlap.matched,
+            "expected_sites": overlap.expected,
+            "strand": "as the models" if self._trust.strand else "mixed",
+            "ambiguous_sites": overlap.two_way,
+            "outcomes": {
+                name: {"records": self._counts[name], "action": action, "reason": reason}
+                for name, (action, reason) in OUTCOMES.items()
+            },
+            "contigs_renamed": self._renamed(),
+            "contigs_without_model": dict(intake.sieve.without_model),
+            "sparse_stretches": self._sparse,
+            "sites": self._listed,
+        }
+        if self._sites:
+            content["call_rates"] = {
+                "overall": float(self._calls.mean() / self._sites),
+                "by_sample": dict(
+                    zip(intake.samples, (self._calls / self._sites).round(4).tolist(), strict=True)
+                ),
+                "sites_by_rate": self._site_rates.tolist(),
+            }
+        if self._frequencies.any():
+            content["frequency"] = {
+                "sites_by_panel_and_cohort_bin": [
+                    [int(panel), int(cohort), int(self._frequencies[panel, cohort])]
+                    for panel, cohort in np.argwhere(self._frequencies)
+                ],
+                "outlier_count": self._outlier_count,
+                "outliers": self._outliers,
+            }
+
+    def log(self) -> None:
+        intake, overlap = self._intake, self._overlap
+        if renamed := self._renamed():
+            log.info(
+                "Contigs take the models' names: %s.", some_of([f"{a} as {b}" for a, b in renamed.items()])
+            )
+        if intake.evidence != "reads":
+            log.info(
+                "Matched %s sites; the models expect %s.", f"{overlap.matched:,}", f"{overlap.expected:,}"
+            )
+            for name, (action, reason) in OUTCOMES.items():
+                if self._counts[name] and name != "match":
+                    contigs = f" ({some_of(list(intake.sieve.without_model))})" * (name == "no_model")
+                    log.info("%s records %s: %s%s.", f"{self._counts[name]:,}", action, reason, contigs)
+        if not self._trust.strand:
+            log.warning(
+                "%s of %s SNPs are on the other strand and were flipped. Letters cannot show the strand of A/T "
+                "and C/G sites, so %s such ambiguous sites are imputed instead of taken from the file.",
+                *(f"{count:,}" for count in (overlap.flips, overlap.snps, overlap.two_way)),
+            )
+        if self._sparse:
+            log.warning(
+                "Few or no typed sites in %s. R2 will be low in such sparse stretches.", some_of(self._sparse)
+            )
+        if self._lacks_region.any():
+            log.warning(
+                "Some samples have no %s in a whole region, and get the panel's frequencies there: %s.",
+                "reads" if intake.likelihoods else "calls",
+                some_of([intake.samples[sample] for sample in np.flatnonzero(self._lacks_region)]),
+            )
+        called_only = np.flatnonzero(~intake.store.has_likelihoods & (self._calls > 0))
+        if intake.likelihoods and len(called_only):
+            log.warning(
+                "Some samples have calls but no likelihoods, and their calls are taken as nearly certain: %s.",
+                some_of([intake.samples[sample] for sample in called_only]),
+            )
+
+    def _renamed(self) -> dict[str, str]:
+        return {
+            name: contig for name, contig in self._intake.sieve.names.items() if contig and contig != name
+        }
+
+
+def _bins(shares: NDArray) -> NDArray[np.int64]:
+    return np.minimum(shares * FREQUENCY_BINS, FREQUENCY_BINS - 1).astype(np.int64)
+
+
+def _site(sites: Sites, row: int) -> dict[str, Any]:
+    return {
+        "contig": sites.contig,
+        "pos": int(sites.pos[row]),
+        "id": sites.ids[row],
+        "ref": sites.ref[row],
+        "alt": sites.alt[row],
+    }

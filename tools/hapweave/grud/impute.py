@@ -1,0 +1,123 @@
+"""Imputing a cohort with one or many models into one file."""
+
+import logging
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+from hapweave.formats.chunks import core_lines
+from hapweave.formats.writer import OutputHeader, Writer, choose_format, open_writer, provenance_lines
+from hapweave.genome.regions import LAST_POSITION, Region
+from hapweave.grud.borders import Trail
+from hapweave.grud.cohort import Cohort
+from hapweave.grud.region_run import Filters, RegionRun
+from hapweave.grud.report import Report, reporting
+from hapweave.grud.request import CohortRequest
+from hapweave.grud.spool import Spool
+from hapweave.grud.survey import open_cohort
+from hapweave.support.errors import UsageError
+from hapweave.support.output import refuse_overwriting
+from hapweave.support.progress import track
+
+log = logging.getLogger("hapweave")
+
+DOSAGE_BUDGET = 416 << 20  # bytes of one region's results held in memory
+FEWEST_FOR_R2 = 20  # samples
+INFO = ("AF", "R2", "VR2", "TYPED", "TYPED_ONLY", "IMPUTED", "FLANK")
+
+
+def impute_cohort(
+    request: CohortRequest,
+    output: Path,
+    *,
+    output_format: str | None = None,
+    fields: Sequence[str] = ("GT", "DS"),
+    min_r2: float = 0,
+    min_vr2: float = 0,
+    seed: int = 1,
+) -> None:
+    """Match, phase and impute a cohort into one sorted, indexed file."""
+    output_format = choose_format(output, output_format)
+    refuse_overwriting([output, request.report], request.files)
+    if request.report and request.report.resolve() == output.resolve():
+        raise UsageError(f"{output} is both --output and --report. Give each its own name.")
+    with reporting("impute-region", request) as report, open_cohort(request, report) as cohort:
+        _check_r2(cohort, min_r2)
+        header = _header(cohort, fields)
+        with open_writer(output, header, output_format=output_format, threads=request.threads) as writer:
+            _impute_regions(cohort, writer, report, request, Filters(min_r2, min_vr2), seed)
+        log.info("Wrote %s records to %s.", f"{writer.records:,}", output)
+
+
+def _check_r2(cohort: Cohort, min_r2: float) -> None:
+    intake = cohort.intake
+    if intake.marker and intake.marker.batches > 1:
+        if min_r2:
+            raise UsageError(
+                f"{intake.name} holds one batch of the cohort's samples, and its R2 is not the cohort's. "
+                "Give --min-r2 to merge-regions instead."
+            )
+    elif len(intake.samples) < FEWEST_FOR_R2:
+        log.warning(
+            "R2 is estimated from the cohort, and means little with %s%s. VR2, measured on samples held out in "
+            "training, holds for any cohort: filter with --min-vr2.",
+            "one sample" if len(intake.samples) == 1 else f"{len(intake.samples)} samples",
+            ", so --min-r2 will keep little but heterozygous sites" if min_r2 else "",
+        )
+
+
+def _header(cohort: Cohort, fields: Sequence[str]) -> OutputHeader:
+    models = cohort.models
+    meta = [
+        *provenance_lines(),
+        f"##hapweave_evidence={cohort.intake.evidence}",
+        *(f"##hapweave_model={model.checksum}" for model in models),
+        *core_lines((model.region.contig, model.region.start, model.region.end) for model in models),
+    ]
+    contigs = {model.region.contig: model.contig_length for model in models}
+    return OutputHeader(cohort.intake.samples, contigs, fields, INFO, meta)
+
+
+def _impute_regions(
+    cohort: Cohort, writer: Writer, report: Report, request: CohortRequest, filters: Filters, seed: int
+) -> None:
+    models = cohort.models
+    trail: Trail | None = None
+    written_to = 0  # on this contig, flank records included
+    unscored = 0
+    for number, model in enumerate(track(models, "Regions imputed", len(models))):
+        region = model.region
+        if number and models[number - 1].region.contig != region.contig:
+            trail, written_to = None, 0
+        following = models[number + 1].region if number + 1 < len(models) else None
+        with Spool(DOSAGE_BUDGET, request.tmp_dir) as spool:
+            run = RegionRun(cohort, model, spool, trail)
+            run.impute(seed, request.threads)
+            before = writer.records
+            last = _last_flank_position(region, following)
+            writer.write_all(
+                chain(
+                    run.flank_blocks(True, written_to + 1, region.start),
+                    run.core_blocks(filters),
+                    run.flank_blocks(False, region.end, last),
+                )
+            )
+        imputed = ~run.is_typed
+        report.add_region(
+            region, run.typed_sites, writer.records - before, run.frequency[imputed], run.r2[imputed]
+        )
+        trail, written_to = run.borders.trail, last
+        unscored += bool(imputed.any() and not run.has_validated_r2)
+        del run  # or two regions' results would be in memory at once
+    if unscored and filters.min_vr2:
+        log.warning(
+            "--min-vr2 left %s regions whole: they have no VR2, which needs the sites that it was measured with.",
+            f"{unscored:,}",
+        )
+
+
+def _last_flank_position(region: Region, following: Region | None) -> int:
+    """Between two cores of one file the records must stay sorted, and the right-hand flank matters more."""
+    if following is None or following.contig != region.contig:
+        return LAST_POSITION
+    return max(region.end, following.flank_start - 1)

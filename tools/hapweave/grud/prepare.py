@@ -1,0 +1,115 @@
+"""Splitting an accepted cohort into the pieces that impute-region tasks take."""
+
+import logging
+import math
+import os
+import re
+import tempfile
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from hapweave.formats.source import CALLS_PER_RUN, uncalled
+from hapweave.formats.writer import OutputHeader, open_writer, provenance_lines
+from hapweave.genome.calls import CallBlock
+from hapweave.genome.matching import Recipe
+from hapweave.grud.cohort import Cohort, fetch_calls
+from hapweave.grud.marker import Marker
+from hapweave.grud.model import ModelHeader
+from hapweave.grud.report import reporting
+from hapweave.grud.request import CohortRequest
+from hapweave.grud.survey import open_cohort
+from hapweave.support.output import refuse_overwriting
+from hapweave.support.progress import track
+
+log = logging.getLogger("hapweave")
+
+MANIFEST = "manifest.tsv"
+COLUMNS = "piece region_batch sample_batch sample_batches contig_number contig start end model model_path"
+_PIECE = re.compile(r"piece-\d+-\d+\.bcf(\.csi)?")
+
+
+def prepare_cohort(
+    request: CohortRequest, output: Path, *, batch_regions: int = 10, batch_samples: int | None = None
+) -> None:
+    """Write the pieces and their manifest into `output`, in place of any that an earlier run left."""
+    earlier = [path for path in output.glob("piece-*") if _PIECE.fullmatch(path.name)]
+    refuse_overwriting([output / MANIFEST, *earlier, request.report], request.files)
+    with reporting("prepare-cohort", request) as report, open_cohort(request, report) as cohort:
+        output.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(".partial", ".", output) as staging:
+            rows = _write_pieces(cohort, Path(staging), batch_regions, batch_samples, request.threads)
+            lines = ("\t".join(map(str, row)) + "\n" for row in [COLUMNS.split(), *rows])
+            Path(staging, MANIFEST).write_text("".join(lines), encoding="utf-8", errors="surrogateescape")
+            # The manifest goes first and comes last, so that it never lists a piece of another run.
+            for path in [output / MANIFEST, *earlier]:
+                path.unlink(missing_ok=True)
+            for name in sorted(os.listdir(staging), key=lambda name: name == MANIFEST):
+                os.replace(Path(staging, name), output / name)
+        log.info("Wrote %s pieces and %s.", f"{len({row[0] for row in rows}):,}", output / MANIFEST)
+
+
+def _write_pieces(
+    cohort: Cohort, folder: Path, batch_regions: int, batch_samples: int | None, threads: int
+) -> list[list[object]]:
+    count = len(cohort.intake.samples)
+    sample_batches = _even_slices(count, batch_samples or count)
+    contigs = [list(models) for _, models in groupby(cohort.models, lambda model: model.region.contig)]
+    region_batches = [
+        (number, models[part])
+        for number, models in enumerate(contigs, 1)
+        for part in _even_slices(len(models), batch_regions)
+    ]
+    rows: list[list[object]] = []
+    for region_batch, (contig_number, models) in enumerate(
+        track(region_batches, "Batches", len(region_batches)), 1
+    ):
+        regions = [model.region for model in models]
+        start, end = min(r.flank_start for r in regions), max(r.flank_end for r in regions)
+        recipe = cohort.recipe(regions[0].contig, start, end)
+        haploid = {model.checksum: cohort.haploid(model) for model in models}
+        for sample_batch, samples in enumerate(sample_batches, 1):
+            name = f"piece-{region_batch:05}-{sample_batch:03}.bcf"
+            own_haploid = {checksum: flags[samples] for checksum, flags in haploid.items()}
+            marker = Marker(cohort.intake.likelihoods, sample_batch, len(sample_batches), own_haploid)
+            _write_piece(cohort, folder / name, models[0], recipe, samples, marker, threads)
+            place = [name, region_batch, sample_batch, len(sample_batches), contig_number]
+            for model, region in zip(models, regions, strict=True):
+                rows.append([*place, region.contig, region.start, region.end, model.path.name, model.path])
+    return rows
+
+
+def _even_slices(count: int, most: int) -> list[slice]:
+    parts = math.ceil(count / most)
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+def _write_piece(
+    cohort: Cohort,
+    path: Path,
+    model: ModelHeader,
+    recipe: Recipe,
+    samples: slice,
+    marker: Marker,
+    threads: int,
+) -> None:
+    intake = cohort.intake
+    names = intake.samples[samples]
+    fields = ["PL"] if intake.likelihoods else ["GT", "PS"] if intake.store.has_phase_sets else ["GT"]
+    contigs = {model.region.contig: model.contig_length}
+    header = OutputHeader(names, contigs, fields, meta=[*provenance_lines(), *marker.lines(names)])
+
+    def block(rows: slice) -> CallBlock:
+        part = recipe.making(rows)
+        calls = fetch_calls(intake, part, samples)
+        if calls.likelihoods is None:
+            return CallBlock(part.distinct, calls.alleles, calls.phased, phase_set=calls.phase_set)
+        return CallBlock(
+            part.distinct, *uncalled(*calls.phased.shape), likelihoods=calls.likelihoods.astype(np.float32)
+        )
+
+    runs = _even_slices(len(recipe.distinct), max(1, CALLS_PER_RUN // len(names)))
+    with open_writer(path, header, output_format="bcf", threads=threads) as writer:
+        writer.write_all(partial(block, rows) for rows in runs)

@@ -1,0 +1,182 @@
+"""Imputing every sample in one region, and turning the result into records."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.genome.calls import ABSENT, ABSENT_DOSAGE, DOSAGE_SCALE, MISSING_DOSAGE, DosageBlock
+from hapweave.genome.matching import find_sites
+from hapweave.genome.quality import frequency_and_r2
+from hapweave.genome.sites import Sites
+from hapweave.grud.borders import Borders, Trail
+from hapweave.grud.cohort import Cohort, fetch_calls, sample_groups
+from hapweave.grud.engine import Imputer
+from hapweave.grud.evidence import GIVEN_PHASE, UNPHASED, Evidence
+from hapweave.grud.model import ModelHeader, load_model
+from hapweave.grud.ploidy import at_ploidy
+from hapweave.grud.spool import Spool, Tiles
+from hapweave.grud.store import Calls
+from hapweave.support.progress import track
+from hapweave.support.threads import ordered_map
+
+BLOCK_BYTES = 4 << 20
+FEWEST_BLOCK_SITES, MOST_BLOCK_SITES = 8, 2048
+DENSE = 0.5  # of a model's sites, as sequencing gives
+
+_AS_DOSAGE = np.array([0, DOSAGE_SCALE, ABSENT_DOSAGE, MISSING_DOSAGE], np.uint16)  # by allele: 0, 1, -2, -1
+
+
+@dataclass(frozen=True)
+class Filters:
+    min_r2: float = 0
+    min_vr2: float = 0
+
+
+class RegionRun:
+    """Call `impute`, then take the records."""
+
+    def __init__(self, cohort: Cohort, header: ModelHeader, spool: Spool, trail: Trail | None) -> None:
+        self._intake, self._header = cohort.intake, header
+        self._haploid = cohort.haploid(header)
+        self._tiles = Tiles(spool)
+        region, sites, core = header.region, header.sites, header.core
+        recipe = cohort.recipe(*region.span)
+        given = recipe.distinct
+        model_site = find_sites(given, sites)
+        self._typed_recipe, self._typed = recipe.making(model_site >= 0), model_site[model_site >= 0]
+        owned = (given.pos >= region.start) & (given.pos <= region.end)
+        self._carried = recipe.making((model_site < 0) & owned)
+
+        self.frequency = header.frequency[core]
+        self.is_typed = np.isin(np.arange(core.start, core.stop), self._typed) & (
+            not self._intake.likelihoods
+        )
+        self.r2 = np.zeros(len(self.frequency), np.float32)
+        self._validated_r2 = np.full(len(self.r2), np.nan, np.float32)
+        dense = len(self._typed) > DENSE * len(sites)
+        self.borders = Borders(sites, header.frequency, self._typed, core, len(self._haploid), dense, trail)
+
+        records = Sites.join([sites[core], self._carried.distinct])
+        self._source = np.argsort(records.pos, kind="stable")  # rows past the core's are carried sites
+        self._records = records[self._source]
+        # Where the panel has no ID, a typed site keeps the cohort's.
+        ids = np.full(len(sites), ".", object)
+        ids[self._typed] = self._typed_recipe.distinct.ids
+        ids = np.concatenate([ids[core], records.ids[len(self.r2) :]])[self._source]
+        self._records.ids[:] = np.where(self._records.ids == ".", ids, self._records.ids)
+
+    @property
+    def typed_sites(self) -> int:
+        return int(
+            np.count_nonzero(
+                (self._typed >= self._header.core.start) & (self._typed < self._header.core.stop)
+            )
+        )
+
+    @property
+    def has_validated_r2(self) -> bool:
+        return bool(np.isfinite(self._validated_r2).any())
+
+    def impute(self, seed: int, threads: int) -> None:
+        imputer = Imputer(load_model(self._header.path), self._typed, seed=seed)
+        if imputer.validated_r2 is not None:
+            self._validated_r2 = imputer.validated_r2
+        count = len(self._haploid)
+        size = min(imputer.batch_size, math.ceil(count / threads))
+
+        def batches() -> Iterator[tuple[Calls, slice]]:
+            for group in sample_groups(count):
+                calls = fetch_calls(self._intake, self._typed_recipe, group)
+                for start in range(group.start, group.stop, size):
+                    within = slice(start - group.start, start - group.start + size)
+                    yield calls.of(samples=within), slice(start, min(start + size, group.stop))
+
+        def work(batch: tuple[Calls, slice]) -> NDArray[np.uint16]:
+            calls, samples = batch
+            evidence = _evidence(calls, self._haploid[samples])
+            imputed = imputer.impute(evidence)
+            self.borders.join(evidence, imputed, samples)
+            return imputed.dosage
+
+        done = ordered_map(work, batches(), threads)
+        for dosage in track(done, f"Batches imputed in {self._header.region}", math.ceil(count / size)):
+            self._tiles.add(dosage)
+
+    def core_blocks(self, filters: Filters) -> Iterator[Callable[[], DosageBlock]]:
+        for rows in self._runs(len(self._records)):
+            yield partial(self._core_block, rows, filters)
+
+    def flank_blocks(self, left: bool, start: int, end: int) -> Iterator[Callable[[], DosageBlock]]:
+        """The FLANK records of one side within a span, if we phased the region."""
+        borders = self.borders
+        sites, alleles = (borders.left_sites, borders.left) if left else (borders.right_sites, borders.right)
+        chosen = np.flatnonzero((sites.pos >= start) & (sites.pos <= end) & borders.phased_by_us)
+
+        def block(rows: NDArray[np.intp]) -> DosageBlock:
+            return DosageBlock(sites[rows], _AS_DOSAGE[alleles[rows]], {"FLANK": np.ones(len(rows), bool)})
+
+        return (partial(block, chosen[rows]) for rows in self._runs(len(chosen)))
+
+    def _runs(self, sites: int) -> list[slice]:
+        step = min(max(BLOCK_BYTES // (4 * len(self._haploid)), FEWEST_BLOCK_SITES), MOST_BLOCK_SITES)
+        return [slice(start, start + step) for start in range(0, sites, step)]
+
+    def _core_block(self, rows: slice, filters: Filters) -> DosageBlock:
+        sites, source = self._records[rows], self._source[rows]
+        carried = source >= len(self.r2)
+        own = source[~carried]
+        dosage = self._tiles.rows(*((own[0], own[-1] + 1) if len(own) else (0, 0)))
+        unphased = None
+        if carried.any():
+            imputed, dosage = dosage, np.empty((len(sites), *dosage.shape[1:]), np.uint16)
+            unphased = np.zeros(dosage.shape[:2], bool)
+            dosage[~carried] = imputed
+            dosage[carried], unphased[carried] = self._carried_calls(source[carried] - len(self.r2))
+        frequency, r2 = frequency_and_r2(dosage)
+        self.r2[own] = r2[~carried]
+        typed, validated = carried.copy(), np.full(len(sites), np.nan, np.float32)
+        typed[~carried], validated[~carried] = self.is_typed[own], self._validated_r2[own]
+        validated[typed] = np.nan
+        info = {
+            "AF": frequency,
+            "R2": r2,
+            "VR2": validated,
+            "TYPED": typed,
+            "TYPED_ONLY": carried,
+            "IMPUTED": ~typed,
+        }
+        kept = typed | ~((r2 < filters.min_r2) | (validated < filters.min_vr2))
+        if kept.all():
+            return DosageBlock(sites, dosage, info, unphased)
+        info = {key: values[kept] for key, values in info.items()}
+        return DosageBlock(sites[kept], dosage[kept], info, None if unphased is None else unphased[kept])
+
+    def _carried_calls(self, rows: NDArray[np.intp]) -> tuple[NDArray[np.uint16], NDArray[np.bool_]]:
+        """The model cannot phase a site that it lacks, so only phase along the whole contig holds there."""
+        calls = fetch_calls(self._intake, self._carried.making(rows), slice(0, len(self._haploid)))
+        alleles = at_ploidy(calls.alleles, self._haploid)
+        return _AS_DOSAGE[alleles], _phase_sets(calls, alleles) != GIVEN_PHASE
+
+
+def _evidence(calls: Calls, haploid: NDArray[np.bool_]) -> Evidence:
+    ploidy = np.where(haploid, 1, 2).astype(np.uint8)
+    if calls.likelihoods is not None:
+        return Evidence(ploidy, likelihoods=calls.likelihoods.astype(np.float32, order="C"))
+    alleles = at_ploidy(calls.alleles.copy(), haploid)
+    if calls.phase_set is None and calls.phased.all():
+        return Evidence(ploidy, alleles)
+    sets = _phase_sets(calls, alleles)
+    return Evidence(ploidy, alleles, None if (sets == GIVEN_PHASE).all() else sets)
+
+
+def _phase_sets(calls: Calls, alleles: NDArray[np.int8]) -> NDArray[np.int32]:
+    """The separator of a call whose alleles have no order, such as a homozygote's, is ignored."""
+    ordered = (alleles[..., 0] != alleles[..., 1]) & (alleles[..., 1] != ABSENT)
+    sets = np.where(ordered & ~calls.phased, np.int32(UNPHASED), np.int32(GIVEN_PHASE))
+    if calls.phase_set is not None:
+        sets = np.where(ordered & calls.phased & (calls.phase_set > 0), calls.phase_set, sets)
+    return sets
