@@ -9,12 +9,12 @@ from hapweave.formats.chunks import core_lines
 from hapweave.formats.writer import OutputHeader, Writer, choose_format, open_writer, provenance_lines
 from hapweave.genome.regions import LAST_POSITION, Region
 from hapweave.grud.borders import Trail
-from hapweave.grud.cohort import Cohort
+from hapweave.grud.cohort.matched import Cohort
+from hapweave.grud.cohort.spool import Spool
+from hapweave.grud.cohort.survey import open_cohort
 from hapweave.grud.region_run import Filters, RegionRun
 from hapweave.grud.report import Report, reporting
 from hapweave.grud.request import CohortRequest
-from hapweave.grud.spool import Spool
-from hapweave.grud.survey import open_cohort
 from hapweave.support.errors import UsageError
 from hapweave.support.output import refuse_overwriting
 from hapweave.support.progress import track
@@ -104,7 +104,7 @@ def _impute_regions(
             )
         imputed = ~run.is_typed
         report.add_region(
-            region, run.typed_sites, writer.records - before, run.frequency[imputed], run.r2[imputed]
+            model, run.typed_sites, writer.records - before, run.frequency[imputed], run.r2[imputed]
         )
         trail, written_to = run.borders.trail, last
         unscored += bool(imputed.any() and not run.has_validated_r2)

@@ -15,12 +15,12 @@ from hapweave.formats.source import CALLS_PER_RUN, uncalled
 from hapweave.formats.writer import OutputHeader, open_writer, provenance_lines
 from hapweave.genome.calls import CallBlock
 from hapweave.genome.matching import Recipe
-from hapweave.grud.cohort import Cohort, fetch_calls
-from hapweave.grud.marker import Marker
+from hapweave.grud.cohort.marker import Marker
+from hapweave.grud.cohort.matched import Cohort, fetch_calls
+from hapweave.grud.cohort.survey import open_cohort
 from hapweave.grud.model import ModelHeader
 from hapweave.grud.report import reporting
 from hapweave.grud.request import CohortRequest
-from hapweave.grud.survey import open_cohort
 from hapweave.support.output import refuse_overwriting
 from hapweave.support.progress import track
 

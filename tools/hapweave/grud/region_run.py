@@ -13,13 +13,13 @@ from hapweave.genome.matching import find_sites
 from hapweave.genome.quality import frequency_and_r2
 from hapweave.genome.sites import Sites
 from hapweave.grud.borders import Borders, Trail
-from hapweave.grud.cohort import Cohort, fetch_calls, sample_groups
+from hapweave.grud.cohort.matched import Cohort, fetch_calls, sample_groups
+from hapweave.grud.cohort.ploidy import at_ploidy
+from hapweave.grud.cohort.spool import Spool, Tiles
+from hapweave.grud.cohort.store import Calls
 from hapweave.grud.engine import Imputer
 from hapweave.grud.evidence import GIVEN_PHASE, UNPHASED, Evidence
 from hapweave.grud.model import ModelHeader, load_model
-from hapweave.grud.ploidy import at_ploidy
-from hapweave.grud.spool import Spool, Tiles
-from hapweave.grud.store import Calls
 from hapweave.support.progress import track
 from hapweave.support.threads import ordered_map
 

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,12 @@ from numpy.typing import NDArray
 
 from hapweave import __version__
 from hapweave.evaluation.r2 import MAF_EDGES, maf_bin
-from hapweave.genome.regions import Region
+from hapweave.grud.model import ModelHeader
 from hapweave.grud.request import CohortRequest
-from hapweave.reports.run_schema import SCHEMA, SCHEMA_VERSION
+from hapweave.reports.run_schema import SCHEMA, SCHEMA_VERSION, WELL_IMPUTED
 from hapweave.support.errors import HapweaveError
 from hapweave.support.output import staged
 
-WELL_IMPUTED = 0.8
 NAMED = 5
 
 
@@ -50,12 +50,16 @@ class Report(logging.Handler):
     def describe(self, samples: int, evidence: str, sample_batch: int) -> None:
         self.content.update(samples=samples, evidence=evidence, sample_batch=sample_batch)
 
-    def add_region(self, region: Region, typed: int, written: int, frequency: NDArray, r2: NDArray) -> None:
+    def add_region(
+        self, model: ModelHeader, typed: int, written: int, frequency: NDArray, r2: NDArray
+    ) -> None:
         """`frequency` is the panel's, and `r2` this cohort's, at the region's imputed sites."""
+        region = model.region
         regions = self.content.setdefault("regions", [])
         regions.append(
             {
                 "contig": region.contig,
+                "contig_rank": model.contig_rank,
                 "start": region.start,
                 "end": region.end,
                 "typed_sites": typed,
@@ -68,7 +72,7 @@ class Report(logging.Handler):
             "r2_by_maf",
             [
                 {"maf_above": low, "maf_up_to": high, "sites": 0, "well_imputed": 0, "mean_r2": None}
-                for low, high in zip(MAF_EDGES, MAF_EDGES[1:], strict=False)
+                for low, high in pairwise(MAF_EDGES)
             ],
         )
         bins = np.maximum(maf_bin(frequency), 1) - 1

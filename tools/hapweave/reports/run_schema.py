@@ -3,3 +3,4 @@
 SCHEMA = "hapweave-run-report"
 SCHEMA_VERSION = 1
 FREQUENCY_BINS = 50
+WELL_IMPUTED = 0.8  # R2

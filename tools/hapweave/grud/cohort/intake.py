@@ -14,12 +14,12 @@ from hapweave.formats.reader import open_genotypes
 from hapweave.formats.source import CALLS_PER_RUN, uncalled
 from hapweave.genome.calls import CallBlock
 from hapweave.genome.contigs import spellings_of
-from hapweave.grud.marker import Marker
+from hapweave.grud.cohort.marker import Marker
+from hapweave.grud.cohort.spool import Spool
+from hapweave.grud.cohort.store import Store
+from hapweave.grud.cohort.territory import Sieve, Territory, territories
 from hapweave.grud.model import ModelHeader
 from hapweave.grud.request import CohortRequest
-from hapweave.grud.spool import Spool
-from hapweave.grud.store import Store
-from hapweave.grud.territory import Sieve, Territory, territories
 from hapweave.support.errors import DataError, UsageError
 from hapweave.support.progress import track
 

@@ -12,11 +12,11 @@ from hapweave.genome.alleles import Outcome, Trust
 from hapweave.genome.matching import Matches
 from hapweave.genome.sites import Sites
 from hapweave.genome.verdict import COMMON, Overlap
-from hapweave.grud.census import Census
-from hapweave.grud.intake import Intake
+from hapweave.grud.cohort.census import Census
+from hapweave.grud.cohort.intake import Intake
+from hapweave.grud.cohort.territory import Territory
 from hapweave.grud.model import ModelHeader
 from hapweave.grud.report import Report, some_of
-from hapweave.grud.territory import Territory
 from hapweave.reports.run_schema import FREQUENCY_BINS
 
 log = logging.getLogger("hapweave")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from hapweave.genome.verdict import Overlap
-from hapweave.grud.intake import Intake
+from hapweave.grud.cohort.intake import Intake
 from hapweave.grud.report import some_of
 from hapweave.support.errors import DataError
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from hapweave.genome.calls import ABSENT, MISSING
 from hapweave.genome.matching import Recipe
-from hapweave.grud.intake import Intake
+from hapweave.grud.cohort.intake import Intake
+from hapweave.grud.cohort.store import GROUP, MOST_PHRED, Calls
+from hapweave.grud.cohort.territory import Territory
 from hapweave.grud.model import ModelHeader
-from hapweave.grud.store import GROUP, MOST_PHRED, Calls
-from hapweave.grud.territory import Territory
 
 # The likelihoods that stand for a call with 0, 1 or 2 ALT alleles, or for none.
 _AS_LIKELIHOODS = np.array([[0, 30, 60], [30, 0, 30], [60, 30, 0], [0, 0, 0]], np.uint8)

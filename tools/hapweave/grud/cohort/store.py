@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hapweave.genome.calls import ABSENT, MISSING, CallBlock
 from hapweave.genome.matching import Recipe
 from hapweave.genome.sites import Sites
-from hapweave.grud.spool import Spool
+from hapweave.grud.cohort.spool import Spool
 
 GROUP = 2048  # samples that are stored, and fetched, together
 MOST_PHRED = 255

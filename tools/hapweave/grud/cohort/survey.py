@@ -11,18 +11,18 @@ from hapweave.genome.alleles import Trust
 from hapweave.genome.calls import ABSENT
 from hapweave.genome.matching import Recipe, match_records
 from hapweave.genome.verdict import DOUBT_ALL, DOUBT_NOTHING, Overlap
-from hapweave.grud.acceptance import require_fit, require_shared_contig
-from hapweave.grud.census import Census
-from hapweave.grud.cohort import Cohort, as_counted, fetch_calls, sample_groups
-from hapweave.grud.findings import Findings, expected_sites
-from hapweave.grud.intake import Intake, read_cohort
+from hapweave.grud.cohort.acceptance import require_fit, require_shared_contig
+from hapweave.grud.cohort.census import Census
+from hapweave.grud.cohort.findings import Findings, expected_sites
+from hapweave.grud.cohort.intake import Intake, read_cohort
+from hapweave.grud.cohort.matched import Cohort, as_counted, fetch_calls, sample_groups
+from hapweave.grud.cohort.ploidy import Ploidies
+from hapweave.grud.cohort.spool import Spool
+from hapweave.grud.cohort.store import SITE_BYTES
+from hapweave.grud.cohort.territory import Territory
 from hapweave.grud.model import find_models
-from hapweave.grud.ploidy import Ploidies
 from hapweave.grud.report import Report, some_of
 from hapweave.grud.request import CohortRequest
-from hapweave.grud.spool import Spool
-from hapweave.grud.store import SITE_BYTES
-from hapweave.grud.territory import Territory
 from hapweave.support.errors import DataError
 from hapweave.support.progress import track
 
