@@ -16,6 +16,28 @@ _MISSING, _END = -(2**31), -(2**31) + 1
 _MOST_TEXT_A_BYTE = 5  # "-120,"
 
 
+def _spelling(text: str) -> int:
+    """Up to seven letters in one number, with their count in its top byte."""
+    return int.from_bytes(text.encode(), "little") | len(text) << 56
+
+
+def _call_spellings() -> NDArray[np.int64]:
+    names = ".0123456789"
+    table = np.zeros((2 * len(names), 256), np.int64)
+    for first in range(len(table)):
+        table[first, 0x81] = _spelling(f"\t{names[first >> 1]}")
+        for second in range(len(table)):
+            table[first, second] = _spelling(f"\t{names[first >> 1]}{'/|'[second & 1]}{names[second >> 1]}")
+    return table
+
+
+# The text of the usual calls and of 0 to 2 in thousandths, each after its separator; 0 stands for no entry.
+_CALL_SPELLINGS = _call_spellings()
+_FLOAT_SPELLINGS = np.array([_spelling(f":{thousandths / 1000:g}") for thousandths in range(2001)])
+_FLOAT_BITS = (np.arange(2001, dtype=np.float32) / np.float32(1000)).view(np.uint32)
+_TWO_BITS = int(_FLOAT_BITS[-1])
+
+
 class VcfFormatter:
     def __init__(self, dictionary: Sequence[str], samples: int) -> None:
         """`dictionary` has the FILTER, INFO and FORMAT keys in the order by which records number them."""
@@ -167,14 +189,73 @@ def _put_values(text: Bytes, to: int, data: Bytes, at: int, kind: int, count: in
 
 
 @kernel
+def _put_spelling(text: Bytes, to: int, spelling: int) -> int:
+    """The compiler makes one store of these eight; what lies past the spelling's end is overwritten later."""
+    for byte in range(8):
+        text[np.uint64(to) + np.uint64(byte)] = spelling >> 8 * byte
+    return to + (spelling >> 56)
+
+
+@kernel
+def _float_spelling(bits: int) -> int:
+    thousandths = np.uint64(
+        np.uint32(min(bits, _TWO_BITS)).view(np.float32) * np.float32(1000) + np.float32(0.5)
+    )
+    return _FLOAT_SPELLINGS[thousandths] if _FLOAT_BITS[thousandths] == bits else 0
+
+
+@kernel
+def _call_spelling(data: Bytes, at: int) -> int:
+    first, second = data[np.uint64(at)], data[np.uint64(at + 1)]
+    return _CALL_SPELLINGS[first, second] if first < len(_CALL_SPELLINGS) else 0
+
+
+@kernel
 def _put_samples(text: Bytes, to: int, data: Bytes, fields: NDArray[np.int64], samples: int) -> int:
     """`fields` is [field, 4]: start, kind, count, whether it is GT."""
-    for sample in range(samples):
+    plain_calls = len(fields) > 0 and fields[0, 3] == 1 and fields[0, 1] == INT8 and fields[0, 2] == 2
+    with_dosage = len(fields) == 2 and fields[1, 1] == FLOAT and fields[1, 2] == 1
+    sample = np.int64(0)
+    while sample < samples:
+        if plain_calls and (with_dosage or len(fields) == 1):
+            sample, to = _put_usual_samples(text, to, data, fields[0, 0], fields[-1, 0], sample, samples)
+            if sample == samples:
+                break
         for f in range(len(fields)):
-            start, kind, count, genotype = fields[f, 0], fields[f, 1], fields[f, 2], fields[f, 3] == 1
-            text[to] = _COLON if f else _TAB
-            to = _put_values(text, to + 1, data, start + sample * count * _width(kind), kind, count, genotype)
+            kind, count, genotype = fields[f, 1], fields[f, 2], fields[f, 3] == 1
+            at = fields[f, 0] + sample * count * _width(kind)
+            spelling = _call_spelling(data, at) if f == 0 and plain_calls else 0
+            if spelling != 0:
+                to = _put_spelling(text, to, spelling)
+                continue
+            start = to
+            spelled = 0
+            while kind == FLOAT and spelled < count:
+                spelling = _float_spelling(_word(data, at + 4 * spelled))
+                if spelling == 0:
+                    break
+                to = _put_spelling(text, to, spelling + _COMMA - _COLON)
+                spelled += 1
+            if spelled < max(count, 1):
+                to = _put_values(text, start + 1, data, at, kind, count, genotype)
+            text[start] = _COLON if f else _TAB
+        sample += 1
     return to
+
+
+@kernel
+def _put_usual_samples(
+    text: Bytes, to: int, data: Bytes, calls: int, dosages: int, sample: int, samples: int
+) -> tuple[int, int]:
+    """Write GT, or GT:DS where `dosages` start elsewhere than `calls`, up to a value that no table spells."""
+    while sample < samples:
+        call = _call_spelling(data, calls + 2 * sample)
+        dosage = _float_spelling(_word(data, dosages + 4 * sample)) if dosages != calls else 1
+        if call == 0 or dosage == 0:
+            break
+        to = _put_spelling(text, _put_spelling(text, to, call), dosage)
+        sample += 1
+    return sample, to
 
 
 @kernel
