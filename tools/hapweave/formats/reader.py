@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from hapweave.formats.detect import open_file
 from hapweave.formats.source import GenotypeFile, Request, Rows, Run, Span
+from hapweave.formats.table_options import TableLayout
 from hapweave.genome.calls import CallBlock
 from hapweave.support.errors import DataError, UsageError
 
@@ -28,7 +29,6 @@ class GenotypeSource:
             for contig, length in file.contigs.items():
                 self.contigs[contig] = self.contigs.get(contig) or length
         self._columns = [_columns_like(first, file) for file in self.files]
-        self._contigs_held: dict[Path, set[str]] = {}  # of the files that a pass has gone through
 
     def __enter__(self) -> Self:
         return self
@@ -46,7 +46,7 @@ class GenotypeSource:
     ) -> Iterator[CallBlock]:
         """The records whose POS is in `span` and `wanted`, in order, with the given fields.
 
-        `info` keys that the header does not declare are left out of a block.
+        With PL, a record with several ALTs comes as one record for each. `info` keys that the header does not declare are left out of a block.
         """
         request = Request(fields, info)
         order = _OrderCheck()
@@ -60,7 +60,9 @@ class GenotypeSource:
                     yield block if columns is None else _reordered(block, columns)
 
 
-def open_genotypes(paths: Path | Sequence[Path], *, threads: int = 1, layout: Any = None) -> GenotypeSource:
+def open_genotypes(
+    paths: Path | Sequence[Path], *, threads: int = 1, layout: TableLayout | None = None
+) -> GenotypeSource:
     """Open files of any supported format, known by their content. `layout` settles an ambiguous table."""
     paths = [Path(paths)] if isinstance(paths, Path | str) else [Path(path) for path in paths]
     if not paths:

@@ -1,16 +1,53 @@
 """Small text files as people save them: any separator, comments, blank lines, quotes."""
 
 import csv
+import io
 import re
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 from hapweave.formats import bgzf
 from hapweave.support.errors import DataError
 
+ZIP_MAGIC = b"PK\3\4"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_MOST_UNZIPPED_BYTES = 1 << 30
 _WHOLE_NUMBER = re.compile(r"\d{1,3}([,' \u00a0\u202f]\d{3})+|\d{1,3}(\.\d{3}){2,}")
 _WITH_ZERO_FRACTION = re.compile(r"(\d{1,18})[.,]0{1,2}")
 _WITH_EXPONENT = re.compile(r"\d(\.\d{1,15})?e\+\d\d")  # as R prints round numbers; Excel's E has lost digits
+
+
+def _unpacked(path: Path, data: bytes) -> bytes:
+    """PLINK 2 compresses with zstd, and 23andMe delivers a zip archive of one file."""
+    if data.startswith(_ZSTD_MAGIC):
+        import zstandard
+
+        try:
+            return zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True).read()
+        except zstandard.ZstdError as error:
+            raise DataError(f"{path} is corrupt: {error}. Copy or make the file again.") from None
+    if data.startswith(ZIP_MAGIC):
+        import zipfile
+
+        try:
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                members = [
+                    member for member in archive.infolist() if not member.filename.startswith("__MACOSX")
+                ]
+                if len(members) == 1 and members[0].file_size < _MOST_UNZIPPED_BYTES:
+                    return archive.read(members[0])
+        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError) as error:
+            raise DataError(f"{path} is a damaged zip archive ({error}). Copy the file again.") from None
+        raise DataError(f"{path} is a workbook or a zip archive, not text. Unpack it, or save it as CSV.")
+    return data
+
+
+def unpacked_head(path: Path, head: bytes) -> bytes:
+    """The start of the text, given the start of a file that may be a zip archive but no workbook."""
+    if not head.startswith(ZIP_MAGIC) or not re.search(rb"(?i)\.(txt|csv|tsv)", head[30:300]):
+        return head
+    return _unpacked(path, path.read_bytes())[: len(head)]
 
 
 def read_text(path: Path) -> str:
@@ -18,7 +55,7 @@ def read_text(path: Path) -> str:
     if bgzf.is_bgzf(path):
         bgzf.require_end_marker(path)
     try:
-        return b"".join(bgzf.read_chunks(path)).decode("utf-8-sig")
+        return _unpacked(path, b"".join(bgzf.read_chunks(path))).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise DataError(f"{path}, line {line:,}: this is not UTF-8 text. Save the file as UTF-8.") from None

@@ -3,6 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -67,14 +68,16 @@ class Records(ABC):
             if key in self.header.info_types:
                 present, values = self.info(key)
                 info[key] = present if self.header.info_types[key] == "Flag" else values
-        return CallBlock(
+        split = "PL" in fields and self.allele_counts.max() > 2
+        block = CallBlock(
             self._sites(),
             *(self._checked_calls() if "GT" in fields else uncalled(len(self.pos), len(self.header.samples))),
             dosage=self.numbers("DS", 1)[:, :, 0] if "DS" in fields else None,
-            likelihoods=self._likelihoods() if "PL" in fields else None,
+            likelihoods=self._likelihoods(1)[0] if "PL" in fields and not split else None,
             phase_set=self._phase_sets() if "PS" in fields else None,
             info=info,
         )
+        return self._split_alts(block) if split else block
 
     def _sites(self) -> Sites:
         ref, alt, ids = self.names()
@@ -97,31 +100,51 @@ class Records(ABC):
                 raise self.fault(row, cause, int(alleles[row].argmax()) // 2)
         return alleles, phased
 
-    def _likelihoods(self) -> NDArray[np.float32]:
-        if not self.has("GL"):
-            return self._three_likelihoods("PL")
-        from_logs = np.abs(self._three_likelihoods("GL", -10))
-        if not self.has("PL"):
-            return from_logs
-        phred = self._three_likelihoods("PL")
-        return np.where(np.isnan(phred), from_logs, phred)
+    def _split_alts(self, block: CallBlock) -> CallBlock:
+        """One record for each ALT, in which any other ALT counts as REF."""
+        alts = np.maximum(self.allele_counts - 1, 1)
+        rows = np.repeat(np.arange(len(alts)), alts)
+        firsts = np.cumsum(alts) - alts
+        nth = np.arange(len(rows)) - firsts[rows] + 1
+        alleles = block.alleles[rows]
+        likelihoods = np.empty((len(rows), len(self.header.samples), 3), np.float32)
+        for count in np.unique(alts).tolist():
+            alike = np.flatnonzero(alts == count)
+            triples = self.subset(alike)._likelihoods(count)
+            for alt in range(count):
+                likelihoods[firsts[alike] + alt] = triples[alt]
+        several = np.flatnonzero(alts[rows] > 1)
+        alleles[several] = np.where(
+            alleles[several] < 0, alleles[several], alleles[several] == nth[several, None, None]
+        )
+        return CallBlock(
+            replace(block.sites[rows], alt=np.array(",".join(block.sites.alt).split(","), object)),
+            alleles.astype(np.int8, copy=False),
+            block.phased[rows],
+            dosage=None if block.dosage is None else self.numbers("DS", alts.max())[rows, :, nth - 1],
+            likelihoods=likelihoods,
+            phase_set=None if block.phase_set is None else block.phase_set[rows],
+            info={key: values[rows] for key, values in block.info.items()},
+        )
 
-    def _three_likelihoods(self, key: str, scale: float = 1) -> NDArray[np.float32]:
-        """Those of REF and the first ALT. A haploid's two become the homozygotes'."""
-        values = self.numbers(key, 3)
-        if scale != 1:
-            values *= scale
-        short = np.isnan(values[:, :, 2])
-        if self.allele_counts.max() > 2 and self.has(key):
-            # A haploid has one value an allele, so it lacks the next that a diploid would have.
-            for count in np.unique(self.allele_counts[self.allele_counts > 2]):
-                rows = np.flatnonzero(self.allele_counts == count)
-                short[rows] = np.isnan(self.subset(rows).numbers(key, count + 1)[:, :, count])
-        if short.any():
-            first, second = values[short, 0], values[short, 1]
-            worse = np.maximum(first, second)
-            values[short] = np.where(np.isnan(worse), np.nan, [first, worse, second]).T
-        return values
+    def _likelihoods(self, alts: int) -> list[NDArray[np.float32]]:
+        """For each of the records' ALTs, the likelihoods of 0, 1 and 2 copies. A haploid has no middle one."""
+        width = (alts + 1) * (alts + 2) // 2
+        values = self.numbers("PL", width)
+        if self.has("GL"):
+            values = np.where(np.isnan(values), 0 - 10 * self.numbers("GL", width), values)
+        haploid = np.isnan(values[:, :, alts + 1])  # it has one value an allele
+        triples = []
+        for alt in range(1, alts + 1):
+            mixed = alt * (alt + 1) // 2
+            triple = values if alts == 1 else values[:, :, [0, mixed, mixed + alt]]
+            if haploid.any():
+                copy = np.where(haploid, values[:, :, alt], triple[:, :, 2])
+                np.copyto(triple[:, :, 0], np.nan, where=np.isnan(copy))
+                np.copyto(triple[:, :, 1], np.nan, where=haploid)
+                triple[:, :, 2] = copy
+            triples.append(triple)
+        return triples
 
     def _phase_sets(self) -> NDArray[np.int32]:
         sets = self.labels("PS")

@@ -1,0 +1,52 @@
+"""The options that settle the layout of a genotype table."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hapweave.cli.common import INPUT_FILE
+from hapweave.formats.table_codes import CODINGS
+from hapweave.formats.table_options import TableLayout
+
+_OPTIONS = [
+    click.option(
+        "--samples-in",
+        type=click.Choice(["rows", "columns"]),
+        help="Where a table's samples are. Default: found.",
+    ),
+    click.option(
+        "--coding", type=click.Choice(CODINGS), help="How a table writes its calls. Default: found."
+    ),
+    click.option(
+        "--missing-code", multiple=True, help="A further word for a missing call in a table. May repeat."
+    ),
+    click.option(
+        "--sheet", help="The sheet of an Excel workbook that holds the calls. Default: the largest."
+    ),
+]
+_MAP_OPTION = click.option(
+    "--map", "marker_map", type=INPUT_FILE, help="Marker, chr and pos (or a PLINK .map) to order a table by."
+)
+
+
+def table_options(command: Callable[..., None], *, with_map: bool = True) -> Callable[..., None]:
+    """Give a command the keyword `layout`. Without `with_map`, `--map` is free to mean a genetic map."""
+
+    @functools.wraps(command)
+    def run(
+        samples_in: str | None,
+        coding: str | None,
+        missing_code: tuple[str, ...],
+        sheet: str | None,
+        marker_map: Path | None = None,
+        **options: Any,
+    ) -> None:
+        command(layout=TableLayout(samples_in, coding, missing_code, marker_map, sheet), **options)
+
+    decorated: Callable[..., None] = run
+    for option in reversed([*_OPTIONS, _MAP_OPTION] if with_map else _OPTIONS):
+        decorated = option(decorated)
+    return decorated

@@ -1,0 +1,244 @@
+"""A text table or an Excel workbook as a grid of cells that can be written back as it was."""
+
+import datetime
+import gzip
+import itertools
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.formats import bgzf
+from hapweave.formats.text import ZIP_MAGIC, find_separator, read_text, unpacked_head
+from hapweave.support.errors import DataError, UsageError
+from hapweave.support.output import staged
+
+NO_CELL = "\0"  # the word that pads a row which ended early
+EXCEL_ROWS, EXCEL_COLUMNS = 1 << 20, 1 << 14
+MOST_PADDING = 1 << 28  # cells
+_SEPARATORS = {"csv": ",", "tsv": "\t", "hapmap": "\t"}
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?")  # only what Excel shows as it was written
+_FORMULA = re.compile(r"[=@]|[-+].*[^-+/|:.\d ACGTN]")
+_TIMES = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cell at a row and column is `words[codes[row, column]]`, with any quotes and spaces that it had.
+
+    In a workbook's grid, text is always quoted, and the sheets lie one below the other. `style` holds either
+    `sheets`, the name and row count of each, or the `separator`, `newline`, `last_newline` and `bom` of text.
+    """
+
+    codes: NDArray[np.unsignedinteger]
+    words: list[str]  # the most frequent first
+    style: dict[str, Any]
+
+
+def cell_text(word: str) -> str:
+    """What a cell says, without its quotes and outer spaces."""
+    text = word.strip().strip(NO_CELL)
+    if len(text) > 1 and text[0] == text[-1] == '"':
+        return text[1:-1].replace('""', '"').strip()
+    return text
+
+
+def quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def text_style(separator: str) -> dict[str, Any]:
+    return {"separator": separator, "newline": "\n", "last_newline": True, "bom": False}
+
+
+def text_word(text: str, separator: str) -> str:
+    """Text that was not in a text table before, as a cell of one that a spreadsheet will not run."""
+    text = f"'{text}" if _FORMULA.match(text) else text
+    return quoted(text) if any(mark in text for mark in (separator, '"', "\n", "\r")) else text
+
+
+def read_grid(path: Path) -> Grid:
+    head = unpacked_head(path, bgzf.read_head(path, 512))
+    if head.startswith(ZIP_MAGIC):
+        return _read_workbook(path)
+    text = read_text(path)
+    if NO_CELL in text:
+        raise DataError(f"{path} is not a text table: it holds zero bytes. Save it as UTF-8 CSV or as .xlsx.")
+    feeds = text.count("\n")
+    newline = "\r" if not feeds and "\r" in text else "\r\n" if feeds == text.count("\r\n") > 0 else "\n"
+    lines = text.split(newline)
+    last_newline = not lines[-1]
+    if last_newline:
+        lines.pop()
+    separator = find_separator([line[:2000] for line in lines[:: len(lines) // 50 + 1]])
+    if separator is None:  # with columns aligned by runs of spaces, each word keeps the spaces before it
+        aligned = "  " in text or "\t" in text or any(line[:1] == " " for line in lines)
+        separator = "" if aligned else " "
+    del text
+    bom = head.startswith(b"\xef\xbb\xbf")
+    style = {"separator": separator, "newline": newline, "last_newline": last_newline, "bom": bom}
+    return make_grid(path, (_split(line, separator) for line in lines), style)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if not separator:
+        words = re.findall(r'\s*(?:"[^"]*"|\S)+|\s+', line) or [""]
+        return [*words[:-2], words[-2] + words[-1]] if len(words) > 1 and words[-1].isspace() else words
+    if '"' not in line or separator not in "".join(line.split('"')[1::2]):
+        return line.split(separator)
+    mark = re.escape(separator)
+    return re.findall(rf'( *(?:"[^"]*")+ *\r?|[^{mark}]*){mark}', line + separator)
+
+
+def make_grid(path: Path, rows: Iterable[list[str]], style: dict[str, Any]) -> Grid:
+    numbers: dict[str, int] = defaultdict(itertools.count().__next__)
+    coded = [np.fromiter(map(numbers.__getitem__, row), np.uint32, len(row)) for row in rows]
+    width = max(map(len, coded), default=0)
+    padding = width * len(coded) - sum(map(len, coded))
+    if padding > MOST_PADDING:
+        raise DataError(
+            f"{path} is not a table: its rows differ too much in length. Give every row every column."
+        )
+    pad = numbers[NO_CELL] if padding else 0
+    counts = np.zeros(len(numbers), np.int64)
+    for row in coded:
+        np.add.at(counts, row, 1)
+    order = np.argsort(-counts, kind="stable")
+    rank = np.argsort(order).astype(np.min_scalar_type(len(order)))
+    codes = np.full((len(coded), width), rank[pad] if padding else 0, rank.dtype)
+    for number, row in enumerate(coded):
+        codes[number, : len(row)] = rank.take(row)
+    words = list(numbers)
+    return Grid(codes, [words[number] for number in order.tolist()], style)
+
+
+def _read_workbook(path: Path) -> Grid:
+    import openpyxl
+
+    sheets: list[list[Any]] = []
+
+    def rows(book: Any) -> Iterator[list[str]]:
+        for sheet in book.worksheets:
+            sheet.reset_dimensions()  # some programs declare them wrongly
+            sheets.append([sheet.title, 0])
+            for row in sheet.iter_rows():
+                sheets[-1][1] += 1
+                yield [_word_of(cell.value, cell.data_type) for cell in row]
+
+    with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            return make_grid(path, rows(openpyxl.load_workbook(file, read_only=True)), {"sheets": sheets})
+        except (DataError, MemoryError):
+            raise
+        except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+            raise DataError(
+                f"{path} is not a readable Excel workbook ({error}). Unpack it if it is a zip archive, or save it "
+                "again as .xlsx or CSV."
+            ) from None
+
+
+def _word_of(value: Any, kind: str) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return value if kind in "fe" else quoted(value)
+    if isinstance(value, datetime.timedelta):
+        return f"seconds:{value.total_seconds()}"
+    if isinstance(value, datetime.date | datetime.time):
+        return f"{type(value).__name__}:{value.isoformat()}"
+    return repr(value) if isinstance(value, int | float) else getattr(value, "text", None) or ""
+
+
+def _value_of(word: str) -> tuple[Any, bool]:
+    """A workbook's word as a cell's value, and whether that is text."""
+    kind, _, rest = word.partition(":")
+    if word in ("", NO_CELL):
+        return None, False
+    if word[0] == '"':
+        return word[1:-1].replace('""', '"'), True
+    if word[0] in "=#":
+        return word, False
+    if kind == "seconds":
+        return datetime.timedelta(seconds=float(rest)), False
+    if kind in _TIMES:
+        return _TIMES[kind].fromisoformat(rest), False  # type: ignore[attr-defined]
+    if word in ("True", "False"):
+        return word == "True", False
+    return int(word) if word.lstrip("-").isdecimal() else float(word), False
+
+
+def write_grid(grid: Grid, path: Path, output_format: str | None = None) -> None:
+    """Write the grid as it came, or as csv, tsv, hapmap or xlsx. Text is gzipped if `path` ends in .gz."""
+    grid = _converted(grid, path, output_format)
+    with staged(path) as partial:
+        if "sheets" in grid.style:
+            _write_workbook(grid, partial, path)
+        else:
+            with open(partial, "wb") as file:
+                zipped = path.suffix.lower() == ".gz"
+                with gzip.GzipFile("", "wb", 4, file, mtime=0) if zipped else file as stream:
+                    stream.writelines(_encoded_lines(grid))
+
+
+def _encoded_lines(grid: Grid) -> Iterator[bytes]:
+    style, words = grid.style, np.array(grid.words, object)
+    separator, pad = style["separator"], grid.words.index(NO_CELL) if NO_CELL in grid.words else None
+    yield "\ufeff".encode() if style["bom"] else b""
+    for number, row in enumerate(grid.codes, 1):
+        cells = words.take(row[row != pad] if len(row) and row[-1] == pad else row).tolist()
+        ending = style["newline"] if number < len(grid.codes) or style["last_newline"] else ""
+        yield (separator.join(cells) + ending).encode()
+
+
+def _converted(grid: Grid, path: Path, output_format: str | None) -> Grid:
+    from_workbook = "sheets" in grid.style
+    if output_format is None or (from_workbook and output_format == "xlsx"):
+        return grid
+    if output_format == "xlsx":
+        texts = map(cell_text, grid.words)
+        words = [text if not text or _NUMBER.fullmatch(text) else quoted(text) for text in texts]
+        return Grid(grid.codes, words, {"sheets": [["genotypes", len(grid.codes)]]})
+    separator = _SEPARATORS[output_format]
+    if grid.style.get("separator") in ([",", ";"] if output_format == "csv" else [separator]):
+        return grid
+    if from_workbook and sum(rows > 0 for _, rows in grid.style["sheets"]) > 1:
+        raise UsageError(f"{path}: a workbook of several sheets does not fit in one text table. Write .xlsx.")
+    pad = "" if from_workbook else NO_CELL
+    words = [pad if word == NO_CELL else text_word(cell_text(word), separator) for word in grid.words]
+    return Grid(grid.codes, words, text_style(separator))
+
+
+def _write_workbook(grid: Grid, partial: Path, path: Path) -> None:
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if grid.codes.shape[1] > EXCEL_COLUMNS or any(rows > EXCEL_ROWS for _, rows in grid.style["sheets"]):
+        raise UsageError(
+            f"{path}: Excel holds at most {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns, and this table has "
+            f"{grid.codes.shape[0]:,} and {grid.codes.shape[1]:,}. Write .csv."
+        )
+    values = [_value_of(word) for word in grid.words]
+    for value, is_text in values:
+        if is_text and (ILLEGAL_CHARACTERS_RE.search(value) or len(value) > 32767):
+            raise UsageError(f"{path}: Excel cannot hold the text {value[:40]!r}. Write .csv.")
+    book = openpyxl.Workbook(write_only=True)
+    rows = iter(grid.codes)
+
+    def cell(sheet: Any, value: Any, is_text: bool) -> Any:
+        if not (is_text and value.startswith(("=", "#"))):
+            return value
+        text = WriteOnlyCell(sheet, value)
+        text.data_type = "s"  # openpyxl would store it as a formula or an error
+        return text
+
+    for name, count in grid.style["sheets"]:
+        sheet = book.create_sheet(name)
+        for row in itertools.islice(rows, count):
+            sheet.append([cell(sheet, *values[code]) for code in row.tolist()])
+    book.save(partial)

@@ -1,0 +1,13 @@
+"""What a user can say about a table that does not explain itself."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    samples_in: str | None = None  # "rows" or "columns"
+    coding: str | None = None  # one of table_codes.CODINGS
+    missing: tuple[str, ...] = ()  # further words for a missing call
+    map: Path | None = None  # marker, contig and position
+    sheet: str | None = None
