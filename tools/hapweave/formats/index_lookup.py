@@ -1,4 +1,4 @@
-"""Where a region starts in a BGZF file, from its CSI or TBI index."""
+"""Where a region starts in a BGZF file, from its CSI, TBI or BAI index."""
 
 import struct
 from dataclasses import dataclass
@@ -40,16 +40,19 @@ def index_paths(path: Path) -> list[Path]:
     return [name for name in names if name.is_file()]
 
 
-def read_index(path: Path, contig_names: dict[int, str]) -> Index:
-    """Parse an index; `contig_names` serve where it holds none. A malformed one raises ValueError."""
+def read_index(path: Path, contig_names: dict[int, str], only: str | None = None) -> Index:
+    """Parse an index, or `only` one contig's part. `contig_names` serve where it holds none.
+
+    A malformed one raises ValueError.
+    """
     data = b"".join(read_chunks(path))
     try:
-        return _parse(data, contig_names)
+        return _parse(data, contig_names, only)
     except (struct.error, KeyError, OverflowError) as error:
         raise ValueError(str(error)) from None
 
 
-def _parse(data: bytes, names: dict[int, str]) -> Index:
+def _parse(data: bytes, names: dict[int, str], only: str | None) -> Index:
     is_csi = data.startswith(b"CSI\1")
     if is_csi:
         shift, depth, extra = struct.unpack_from("<3I", data, 4)
@@ -60,6 +63,9 @@ def _parse(data: bytes, names: dict[int, str]) -> Index:
         contigs, text_bytes = struct.unpack_from("<I24xI", data, 4)
         at = 36 + text_bytes
         tabix = data[8:at]
+    elif data.startswith(b"BAI\1"):
+        shift, depth, tabix = 14, 5, b""
+        (contigs,), at = struct.unpack_from("<I", data, 4), 8
     else:
         raise ValueError("not an index")
     if shift + 3 * depth > 62:
@@ -68,14 +74,16 @@ def _parse(data: bytes, names: dict[int, str]) -> Index:
         names = dict(enumerate(tabix[28:].decode().split("\0")))
     first_bins = (8 ** np.arange(depth + 2) - 1) // 7
     bin_head = struct.Struct("<I8xI" if is_csi else "<II")
-    landmarks, end = {}, 0
+    landmarks, end, statistics_bin = {}, 0, int(first_bins[-1]) + 1
     for contig in range(contigs):
         (bins,), at = struct.unpack_from("<I", data, at), at + 4
-        found = []
+        found, wanted = [], only in (None, names[contig] if bins else None)
         for _ in range(bins):
             number, chunks = bin_head.unpack_from(data, at)
             at += bin_head.size
-            if number < first_bins[-1] and chunks:  # the bin past the last holds statistics
+            if number == statistics_bin:
+                end = max(end, struct.unpack_from("<q", data, at + 8)[0])
+            elif wanted and chunks:
                 offsets = struct.unpack_from(f"<{2 * chunks}q", data, at)
                 found.append((min(offsets), number))
                 end = max(end, *offsets)

@@ -16,14 +16,71 @@ from hapweave.formats.text import CONTIG_HEADINGS, POSITION_HEADINGS, heading
 from hapweave.support.errors import DataError, UsageError
 
 SAMPLE_HEADINGS = frozenset(
-    ["iid", "sample", "samples", "sampleid", "samplename", "taxa", "taxon", "strain", "line", "lines", "lineid", "individual", "individuals", "ind", "accession", "accessions", "genotype", "gid", "germplasm", "germplasmname", "variety", "cultivar", "entry", "animal"]
+    [
+        "iid",
+        "sample",
+        "samples",
+        "sampleid",
+        "samplename",
+        "taxa",
+        "taxon",
+        "strain",
+        "line",
+        "lines",
+        "lineid",
+        "individual",
+        "individuals",
+        "ind",
+        "accession",
+        "accessions",
+        "genotype",
+        "gid",
+        "germplasm",
+        "germplasmname",
+        "variety",
+        "cultivar",
+        "entry",
+        "animal",
+    ]
 )
 ALLELE_HEADINGS = frozenset(["alleles", "allele", "snpalleles"])
 REF_HEADINGS = frozenset(["ref", "reference", "refallele", "allelea"])
 ALT_HEADINGS = frozenset(["alt", "alternate", "altallele", "alleleb"])
 _ANNOTATIONS = (
     frozenset(
-        ["id", "name", "strand", "assembly", "center", "protlsid", "assaylsid", "panel", "panellsid", "qccode", "cm", "mb", "maf", "qual", "filter", "info", "format", "counted", "allele1", "allele2", "fid", "pat", "mat", "sex", "phenotype", "family", "pop", "population", "group", "callrate", "notes"]
+        [
+            "id",
+            "name",
+            "strand",
+            "assembly",
+            "center",
+            "protlsid",
+            "assaylsid",
+            "panel",
+            "panellsid",
+            "qccode",
+            "cm",
+            "mb",
+            "maf",
+            "qual",
+            "filter",
+            "info",
+            "format",
+            "counted",
+            "allele1",
+            "allele2",
+            "fid",
+            "pat",
+            "mat",
+            "sex",
+            "phenotype",
+            "family",
+            "pop",
+            "population",
+            "group",
+            "callrate",
+            "notes",
+        ]
     )
     | SAMPLE_HEADINGS
     | MARKER_HEADINGS
@@ -112,8 +169,8 @@ def find_body(path: Path, grid: Grid, layout: TableLayout) -> Body:
     glimpse = cells(rows, _spread(call_columns))
     is_label_row = annotated(titles, glimpse) if has_titles else foreign(glimpse)
     untitled = int(np.argmax(filled[titles[1:]])) if has_titles and len(rows) > 1 else 0
-    is_label_row[0] |= (
-        bool(untitled) or (not is_call[glimpse[0]].all() and len(set(glimpse[0])) == glimpse.shape[1])
+    is_label_row[0] |= bool(untitled) or (
+        not is_call[glimpse[0]].all() and len(set(glimpse[0])) == glimpse.shape[1]
     )
     is_label_row[1 : 1 + untitled] = True  # R/qtl's contig and position
     call_rows, label_rows = _split(rows, is_label_row)

@@ -13,7 +13,22 @@ from hapweave.support.errors import DataError
 
 UNPLACED = "unplaced"  # the contig of markers without a place, which keep the file's order
 MARKER_HEADINGS = frozenset(
-    ["rs", "rsid", "marker", "markers", "markerid", "markername", "snp", "snps", "snpid", "snpname", "locus", "variant", "variantid", "probesetid"]
+    [
+        "rs",
+        "rsid",
+        "marker",
+        "markers",
+        "markerid",
+        "markername",
+        "snp",
+        "snps",
+        "snpid",
+        "snpname",
+        "locus",
+        "variant",
+        "variantid",
+        "probesetid",
+    ]
 )
 DISTANCE_HEADINGS = frozenset(["cm", "mb", "mbp", "poscm", "posmb", "positioncm", "positionmb"])
 _PLACE_IN_NAME = re.compile(r"(.+?)[_:.-](\d{1,12})(?:[_:][ACGT]+(?:[_:/][ACGT]+)?)?")

@@ -13,7 +13,19 @@ from hapweave.support.errors import UsageError
 
 TABLE_FORMATS = ("csv", "tsv", "xlsx", "hapmap")
 _ENDINGS = {".hmp.txt": "hapmap", ".hmp": "hapmap", ".csv": "csv", ".tsv": "tsv", ".xlsx": "xlsx"}
-_HAPMAP_COLUMNS = ["rs#", "alleles", "chrom", "pos", "strand", "assembly#", "center", "protLSID", "assayLSID", "panelLSID", "QCcode"]
+_HAPMAP_COLUMNS = [
+    "rs#",
+    "alleles",
+    "chrom",
+    "pos",
+    "strand",
+    "assembly#",
+    "center",
+    "protLSID",
+    "assayLSID",
+    "panelLSID",
+    "QCcode",
+]
 _HAPMAP_BLANKS = ["+", *["NA"] * 6]
 
 
