@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hapweave.support.jit import kernel
+from hapweave.support.jit import float_kernel
 
 MAF_EDGES = (0.0, 0.001, 0.005, 0.01, 0.02, 0.05, 0.2, 0.5)  # bins are (low, high]
 SUMS = 6  # count, x, y, x * x, y * y, x * y
@@ -51,55 +51,58 @@ def grouped_sums(
     frequency: NDArray[np.floating] | None,
     ploidy: NDArray | int,
     group: NDArray[np.int32],
-    per_sample: NDArray[np.bool_],
+    typed: NDArray[np.bool_],
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Sums [site, group, SUMS], and sums [sample, SUMS] over the sites marked in `per_sample`.
+    """Sums [site, group, SUMS], and sums [untyped or typed, sample, SUMS].
 
     Samples stand in the order of their `group`, numbered from 0.
     """
     starts = np.searchsorted(group, np.arange(group.max(initial=0) + 2))
     by_site = np.zeros((len(truth), len(starts) - 1, SUMS))
-    by_sample = np.zeros((SUMS, truth.shape[1]))
+    by_sample = np.zeros((2, SUMS, truth.shape[1]))
     _add_up(
         np.require(truth, np.float32, "CW"),
         np.require(estimate, np.float32, "CW"),
+        np.require(~(np.isnan(truth) | np.isnan(estimate)), bool, "C"),
         np.require(np.broadcast_to(ploidy, truth.shape), np.int8, "CW"),
         np.zeros(len(truth), bool) if frequency is None else frequency > 0.5,
-        np.require(per_sample, bool, "CW"),
+        np.require(typed, bool, "CW"),
         starts,
         by_site,
         by_sample,
     )
-    return by_site, by_sample.T
+    return by_site, by_sample.transpose(0, 2, 1)
 
 
-@kernel
+@float_kernel
 def _add_up(
     truth: NDArray[np.float32],
     estimate: NDArray[np.float32],
+    scored: NDArray[np.bool_],
     ploidy: NDArray[np.int8],
     turn: NDArray[np.bool_],
-    per_sample: NDArray[np.bool_],
+    typed: NDArray[np.bool_],
     group_starts: NDArray[np.int64],
     by_site: NDArray[np.float64],
     by_sample: NDArray[np.float64],
 ) -> None:
     for site in range(len(truth)):
+        turned = np.float64(turn[site])
+        sample_sums = by_sample[int(typed[site])]
         for group in range(len(group_starts) - 1):
             n = sx = sy = sxx = syy = sxy = 0.0
             for i in range(np.uint64(group_starts[group]), np.uint64(group_starts[group + 1])):
-                x, y = np.float64(truth[site, i]), np.float64(estimate[site, i])
-                if np.isnan(x + y):
-                    continue
-                if turn[site]:
-                    x, y = ploidy[site, i] - x, ploidy[site, i] - y
-                n, sx, sy, sxx, syy, sxy = n + 1, sx + x, sy + y, sxx + x * x, syy + y * y, sxy + x * y
-                if per_sample[site]:
-                    by_sample[0, i] += 1
-                    by_sample[1, i] += x
-                    by_sample[2, i] += y
-                    by_sample[3, i] += x * x
-                    by_sample[4, i] += y * y
-                    by_sample[5, i] += x * y
+                known = np.float64(scored[site, i])
+                x = np.float64(truth[site, i]) if scored[site, i] else 0.0
+                y = np.float64(estimate[site, i]) if scored[site, i] else 0.0
+                origin = turned * known * ploidy[site, i]
+                x, y = origin + (1 - 2 * turned) * x, origin + (1 - 2 * turned) * y
+                n, sx, sy, sxx, syy, sxy = n + known, sx + x, sy + y, sxx + x * x, syy + y * y, sxy + x * y
+                sample_sums[0, i] += known
+                sample_sums[1, i] += x
+                sample_sums[2, i] += y
+                sample_sums[3, i] += x * x
+                sample_sums[4, i] += y * y
+                sample_sums[5, i] += x * y
             out = by_site[site, group]
             out[0], out[1], out[2], out[3], out[4], out[5] = n, sx, sy, sxx, syy, sxy

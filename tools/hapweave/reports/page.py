@@ -102,7 +102,7 @@ class Page:
 
     def html(self) -> str:
         body = "\n".join(self._parts)
-        # CSS allows the comment marks, and they hide the rules where a sanitiser strips the tag but not its text.
+        # CSS allows the comment marks. They hide the rules from a sanitiser that keeps a stripped tag's text.
         return (
             '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">\n'
             '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
