@@ -1,13 +1,17 @@
 """agic-compress: write genotypes to one archive."""
 
+import logging
 from pathlib import Path
-from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from hapweave.cli.common import INPUT_FILE, OUTPUT_FILE, executable, seed_option, threads_option
+from hapweave.cli.table_options import table_options
+from hapweave.formats.table_options import TableLayout
 from hapweave.support.errors import UsageError
 
+log = logging.getLogger("hapweave")
 LOSSY_OPTIONS = ("piece_width", "code_size", "loss", "code_bits", "epochs", "features")
 
 
@@ -48,6 +52,59 @@ LOSSY_OPTIONS = ("piece_width", "code_size", "loss", "code_bits", "epochs", "fea
 @click.option("--features", type=OUTPUT_FILE, help="Lossy: also write the codes as a TSV, a row a sample.")
 @seed_option
 @threads_option
-def main(source: Path, output: Path, **options: Any) -> None:
+@table_options
+def main(
+    source: Path,
+    output: Path,
+    verify: bool,
+    drop_fields: str | None,
+    lossy: bool,
+    piece_width: int,
+    code_size: int,
+    loss: str,
+    code_bits: int,
+    epochs: int,
+    features: Path | None,
+    layout: TableLayout,
+    seed: int,
+    threads: int,
+) -> None:
     """Compress genotypes into one archive. Everything comes back unless --lossy or --drop-fields is given."""
-    raise UsageError("not built yet")
+    context = click.get_current_context()
+    given = [name for name in LOSSY_OPTIONS if context.get_parameter_source(name) != ParameterSource.DEFAULT]
+    if given and not lossy:
+        raise UsageError(f"--{given[0].replace('_', '-')} means something only with --lossy.")
+    if lossy and drop_fields:
+        raise UsageError("--lossy keeps only sites and calls, so it takes no --drop-fields.")
+    if features and features.resolve() == output.resolve():
+        raise UsageError("--features and --output name the same file. Give each its own.")
+
+    if lossy:
+        from hapweave.agic.lossy import LossySettings
+        from hapweave.agic.lossy_pieces import compress_lossy
+
+        settings = LossySettings(piece=piece_width, code=code_size, loss=loss, bits=code_bits, epochs=epochs)
+        archive = compress_lossy(
+            source,
+            output,
+            settings,
+            features=features,
+            layout=layout,
+            seed=seed,
+            verify=verify,
+            threads=threads,
+        )
+        observed, changed, filled = (archive.notes[name] for name in ("observed", "changed", "filled"))
+        log.warning(
+            "The archive is lossy: in %s bytes, %s of %s observed calls (%.2f%%) changed and %s were filled. "
+            "Phase and all other fields are gone.",
+            *(f"{count:,}" for count in (archive.size, changed, observed)),
+            100 * changed / max(1, observed),
+            f"{filled:,}",
+        )
+    else:
+        from hapweave.agic.compress import compress
+
+        drop = drop_fields.split(",") if drop_fields else ()
+        archive = compress(source, output, drop=drop, verify=verify, threads=threads)
+    log.info("Wrote %s: %s bytes%s", output, f"{archive.size:,}", ", verified" if verify else "")

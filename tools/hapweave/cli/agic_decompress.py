@@ -1,12 +1,20 @@
 """agic-decompress: restore, check or describe an archive."""
 
+import logging
+import os
 from pathlib import Path
-from typing import Any
 
 import click
 
+from hapweave.agic.archive import Archive
 from hapweave.cli.common import INPUT_FILE, OUTPUT_FILE, executable, threads_option
+from hapweave.cli.table_options import table_options
+from hapweave.formats.table_options import TableLayout
 from hapweave.support.errors import UsageError
+from hapweave.support.output import refuse_overwriting
+
+log = logging.getLogger("hapweave")
+FORMATS = ("bcf", "vcf.gz", "vcf", "bed", "pgen", "csv", "tsv", "xlsx", "hapmap")
 
 
 @executable(
@@ -15,7 +23,9 @@ from hapweave.support.errors import UsageError
 @click.option("--input", "source", type=INPUT_FILE, required=True, help="The archive.")
 @click.option("--output", type=OUTPUT_FILE, help="The file to write. Not needed with --check or --info.")
 @click.option(
-    "--output-format", help="Default: by the output's extension, else the format that was compressed."
+    "--output-format",
+    type=click.Choice(FORMATS),
+    help="Default: by the output's extension, else the format that was compressed.",
 )
 @click.option("--region", metavar="CONTIG[:START-END]", help="Only the records whose position lies here.")
 @click.option(
@@ -24,6 +34,48 @@ from hapweave.support.errors import UsageError
 @click.option("--check", is_flag=True, help="Decode everything and test every checksum.")
 @click.option("--info", is_flag=True, help="Print what the archive holds, as lines of name, tab and value.")
 @threads_option
-def main(source: Path, **options: Any) -> None:
-    """Restore genotypes from an archive."""
-    raise UsageError("not built yet")
+@table_options
+def main(
+    source: Path,
+    output: Path | None,
+    output_format: str | None,
+    region: str | None,
+    samples: str | None,
+    check: bool,
+    info: bool,
+    layout: TableLayout,
+    threads: int,
+) -> None:
+    """Restore genotypes from an archive. The table options are needed only to select from or convert a table."""
+    if not output and not (check or info):
+        raise UsageError("give --output, --check or --info.")
+    if not output and (region is not None or samples is not None or output_format):
+        raise UsageError("--region, --samples and --output-format need --output.")
+    archive = Archive(source)
+    if check or output:
+        from hapweave.agic import restore
+        from hapweave.agic.selection import Selection
+
+        if check:
+            restore.check(archive, threads)
+            log.info("%s is intact", source)
+        if output:
+            names = None if samples is None else _sample_names(samples, output)
+            restore.restore(
+                archive, output, output_format, Selection(region, names), layout=layout, threads=threads
+            )
+            log.info("Wrote %s", output)
+    if info:
+        if not check:
+            archive.check_stored_bytes()
+        for name, value in archive.facts().items():
+            click.echo(f"{name}\t{value}")
+
+
+def _sample_names(option: str, output: Path) -> list[str]:
+    if not os.path.exists(option):
+        return [name.strip() for name in option.split(",") if name.strip()]
+    from hapweave.formats.lists import read_sample_list
+
+    refuse_overwriting([output], [Path(option)])
+    return read_sample_list(Path(option))

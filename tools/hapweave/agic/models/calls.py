@@ -1,0 +1,122 @@
+"""Which model codes a piece's calls, and in what arrangement."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.agic.models.mixer import finish, new_decoder, new_encoder
+from hapweave.agic.models.runs import RunModel
+from hapweave.agic.models.votes import HETEROZYGOUS, LONGEST_CALL, MAJOR, UNCALLED, VoteModel
+
+RUNS, VOTES_ON_CALLS, VOTES_ON_ALLELES = 1, 2, 3
+END_OF_CALL = 0x81  # pads a call of lower ploidy, as in BCF
+_STRIPE = 1 << 14  # samples that one vote model takes, so that threads can share a wide cohort
+_FEWEST_COLUMNS_FOR_RUNS = 600
+_FEWEST_CALLS_A_BLOCK = 4_000_000
+_ROWS_LOOKED_AT = 64
+
+
+class Method(NamedTuple):
+    model: int
+    samples: int
+    size: int  # bytes a call
+    phase: int  # a bit for each byte of a call: flip its phase flag, so that all haplotypes spell an allele alike
+
+    def continues(self, proposed: "Method", rows: int) -> bool:
+        """Whether a block of `rows` so far goes on. Starting anew costs runs much, and votes little."""
+        if self[1:] != proposed[1:]:
+            return False
+        return (
+            rows < (16384 if self.model == RUNS else 512) or 0 < rows * self.samples < _FEWEST_CALLS_A_BLOCK
+        )
+
+
+NO_CALLS = Method(0, 0, 0, 0)
+
+
+def choose_method(calls: NDArray[np.uint8], genotypes: bool) -> Method:
+    """Votes give the smaller archive but cost time for every call, so runs take what they code about as well."""
+    rows, samples, size = calls.shape
+    if not genotypes:
+        return Method(VOTES_ON_CALLS, samples, size, 0)
+    some = calls[:: -(-rows // _ROWS_LOOKED_AT), :: -(-samples // 4096)]
+    called = (some > 1) & (some != END_OF_CALL)
+    flagged = 2 * np.count_nonzero(some & called, axis=(0, 1)) > np.count_nonzero(called, axis=(0, 1))
+    phase = sum(1 << part for part in np.flatnonzero(flagged).tolist())
+    haplotypes = size == 1 or phase > 0
+    gaps = np.mean(some <= 1)
+    carriers = np.mean((some[:, :, -1] > 3) & called[:, :, -1], axis=1)
+    mostly_rare = np.median(np.minimum(carriers, 1 - carriers)) < 0.02
+    if (
+        samples * size >= _FEWEST_COLUMNS_FOR_RUNS
+        and gaps < 0.002
+        and (phase > 0 or (mostly_rare and samples > 4096))
+    ):
+        return Method(RUNS, samples, size, phase)
+    return Method(VOTES_ON_ALLELES if haplotypes else VOTES_ON_CALLS, samples, size, phase)
+
+
+@cache
+def _genotype_roles() -> NDArray[np.uint8]:
+    second, first = np.divmod(np.arange(1 << 16), 256)
+    alike = (first >> 1 == second >> 1) | (second >> 1 == END_OF_CALL >> 1) | (second == 0)
+    return np.where(first < 2, UNCALLED, np.where(alike, MAJOR, HETEROZYGOUS)).astype(np.uint8)
+
+
+class CallModels:
+    """Codes the calls of one piece. `borrow(stage, make)` lends the block's model for a stripe of samples."""
+
+    def __init__(self, method: Method, borrow: Callable[..., AbstractContextManager]) -> None:
+        if (
+            method.model not in (RUNS, VOTES_ON_CALLS, VOTES_ON_ALLELES)
+            or not 0 < method.size <= LONGEST_CALL
+        ):
+            raise ValueError("its calls are coded in an unknown way")
+        self._method, self._borrow = method, borrow
+        count = 1 if method.model == RUNS else -(-method.samples // _STRIPE)
+        edges = [method.samples * number // count for number in range(count + 1)]
+        self._stripes = list(map(slice, edges, edges[1:]))
+
+    def encode(self, calls: NDArray[np.uint8], roles: NDArray[np.uint8] | None) -> list[bytes]:
+        """This changes `calls`."""
+        self._flip_phase(calls)
+        parts = []
+        for stripe, model in self._models(roles):
+            rows = np.ascontiguousarray(calls[:, stripe]).reshape(len(calls), -1)
+            coder = new_encoder(4 * rows.size + 64 * len(rows))
+            model.code(coder, rows)
+            parts.append(finish(coder))
+        return parts
+
+    def decode(self, parts: Sequence[bytes], rows: int) -> NDArray[np.uint8]:
+        stripes = []
+        for number, (stripe, model) in enumerate(self._models(None)):
+            stripes.append(np.empty((rows, stripe.stop - stripe.start, self._method.size), np.uint8))
+            model.code(new_decoder(parts[number]), stripes[-1].reshape(rows, -1))
+        calls = stripes[0] if len(stripes) == 1 else np.concatenate(stripes, axis=1)
+        self._flip_phase(calls)
+        return calls
+
+    def _models(self, roles: NDArray[np.uint8] | None) -> Iterator[tuple[slice, RunModel | VoteModel]]:
+        kind, _, size, _ = self._method
+
+        def make(samples: int) -> RunModel | VoteModel:
+            if kind == RUNS:
+                return RunModel(samples * size)
+            shape = (samples, size) if kind == VOTES_ON_CALLS else (samples * size, 1)
+            return VoteModel(*shape, _genotype_roles() if roles is None else roles)
+
+        for stripe in self._stripes:
+            with self._borrow(stripe.start, lambda stripe=stripe: make(stripe.stop - stripe.start)) as model:
+                yield stripe, model
+
+    def _flip_phase(self, calls: NDArray[np.uint8]) -> None:
+        _, samples, size, phase = self._method
+        if phase:
+            flags = np.array([phase >> part & 1 for part in range(size)], np.uint8)
+            rows = calls.reshape(len(calls), -1)
+            rows ^= np.tile(flags, samples)

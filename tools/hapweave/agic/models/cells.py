@@ -1,0 +1,244 @@
+"""The model for columns of short text: positions, alleles, IDs and sample names.
+
+A cell is a string of bytes and numbers. A number is coded whole, or as its distance from the number above it or
+from the first number of its row, which is the position.
+"""
+
+from collections.abc import Sequence
+from itertools import chain, pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.agic.models.lanes import address, advance, bit_length, copy
+from hapweave.agic.models.mixer import (
+    DECODING,
+    REGISTERS,
+    Pointer,
+    code,
+    log2,
+    mixer_at,
+    new_mixers,
+    routine,
+    step,
+)
+from hapweave.support.jit import kernel
+
+MOST_COLUMNS = 64
+COUNTERS = 1 << 19
+GUESSES = 1 << 14
+SLOTS = 1 << 10  # places in a cell whose numbers are remembered
+NUMBER, END = 256, 257  # symbols beside the bytes
+MOST_DIGITS = 15
+WHOLE, FROM_ABOVE, FROM_POSITION, FROM_OFFSET = range(
+    4
+)  # ways to code a number; a slot has the mean cost of each
+VALUE, OFFSET, WAY, LENGTH = range(4, 8)
+ZERO = ord("0")
+
+
+class CellModel:
+    """Codes columns of equal length, and keeps what it has learnt from one call to the next."""
+
+    def __init__(self) -> None:
+        self._state = (
+            new_mixers(4),
+            np.zeros(COUNTERS, np.int32),
+            np.zeros(GUESSES, np.int16),
+            np.zeros(SLOTS * 8 + 3 * MOST_COLUMNS, np.int64),
+        )
+
+    def encode(self, coder: NDArray[np.int64], columns: Sequence[Sequence[bytes]]) -> None:
+        cells = list(chain.from_iterable(zip(*columns, strict=True)))
+        bounds = np.cumsum([0, *map(len, cells)])
+        self._code(coder, np.frombuffer(bytearray().join(cells), np.uint8), bounds, len(columns))
+
+    def decode(self, coder: NDArray[np.int64], rows: int, columns: int, size: int) -> list[list[bytes]]:
+        """`size` is the bytes of all cells together."""
+        array, bounds = np.zeros(size, np.uint8), np.zeros(rows * columns + 1, np.int64)
+        self._code(coder, array, bounds, columns)
+        text = array.tobytes()
+        cells = [text[start:stop] for start, stop in pairwise(bounds.tolist())]
+        return [cells[column::columns] for column in range(columns)]
+
+    def _code(self, coder: NDArray[np.int64], text: NDArray[np.uint8], bounds: NDArray, columns: int) -> None:
+        if not _code_cells(coder, coder[REGISTERS:].view(np.uint8), *self._state, text, bounds, columns):
+            raise ValueError("its text is longer than declared")
+
+
+@step
+def _hash(seed: int, value: int) -> int:
+    mixed = (seed + value + 1) * 0x2545F4914F6CDD1D
+    return mixed ^ mixed >> 29
+
+
+@step
+def _counter(counters: Pointer, context: int, node: int) -> tuple[int, int, int, int]:
+    """A counter's place, its word (check, count, chance), its log odds, and both as a feature."""
+    key = _hash(context, node)
+    place, check = key >> 16 & COUNTERS - 1, key & 0x7FF
+    word = np.int64(counters[place])
+    if word >> 20 != check or word == 0:
+        word = check << 20 | 0x8000
+    odds = log2((word & 0xFFFF) + 1) - log2(0x10000 - (word & 0xFFFF))
+    return place, word, odds, min(bit_length(word >> 16 & 15), 3) << 6 | max(0, min(63, (odds >> 7) + 32))
+
+
+@step
+def _count(counters: Pointer, counter: tuple, bit: int) -> None:
+    place, word = counter[0], counter[1]
+    count, chance = word >> 16 & 15, word & 0xFFFF
+    chance += (bit * 0xFFFF - chance) * (32768 // (count + 2) if count < 15 else 700) >> 15
+    counters[place] = word >> 20 << 20 | min(count + 1, 15) << 16 | chance
+
+
+@routine
+def _code_bits(coding: tuple, mixer: int, contexts: tuple, hint: int, bits: int, value: int) -> int:
+    """Code the low `bits` bits of `value`, from the top, under four contexts and a byte that hints at it."""
+    coder, data, mixers, counters = coding
+    node = 1
+    for place in range(bits - 1, -1, -1):
+        first, second = _counter(counters, contexts[0], node), _counter(counters, contexts[1], node)
+        third, fourth = _counter(counters, contexts[2], node), _counter(counters, contexts[3], node)
+        features = (first[3], second[3], third[3], fourth[3], hint, place, bits - place, node * 17 + hint * 5)
+        prior = first[2] + second[2] + third[2] + fourth[2] >> 2
+        bit = code(coder, data, mixer_at(mixers, mixer), features, hint, prior, value >> place & 1)
+        _count(counters, first, bit)
+        _count(counters, second, bit)
+        _count(counters, third, bit)
+        _count(counters, fourth, bit)
+        node = node * 2 + bit
+    return node - (1 << bits)
+
+
+@step
+def _code_number(
+    coding: tuple, slot: Pointer, shape: int, row: int, position: int, left: int, value: int
+) -> int:
+    bases = (0, slot[VALUE], position, position + slot[OFFSET])
+    way, least, usual = 0, 1 << 30, min(slot[0], slot[1], slot[2], slot[3])
+    for candidate in range(4):
+        cost = bit_length(abs(value - bases[candidate])) + (candidate > 0 and value < bases[candidate])
+        slot[candidate] += (cost << 8) - slot[candidate] >> 4  # only the encoder's costs mean anything
+        cost += min(6, max(0, slot[candidate] - usual >> 6)) + (candidate != slot[WAY])
+        if cost < least:
+            way, least = candidate, cost
+    last = _hash(shape, slot[WAY] * 64 + slot[LENGTH])
+    distance = value - bases[way]
+    contexts = (shape + 1, _hash(shape, slot[WAY]), last, _hash(shape, left))
+    signed_way = _code_bits(coding, 0, contexts, 1, 3, way * 2 + (distance < 0))
+    way, shape = signed_way >> 1, _hash(shape, signed_way + 300)
+    contexts = (shape, _hash(shape, slot[LENGTH]), _hash(shape, left), _hash(shape, row >> 6))
+    length = min(_code_bits(coding, 2, contexts, way, 6, bit_length(abs(distance))), 52)
+    shape = _hash(shape, length + 400)
+    contexts = (shape, _hash(shape, row >> 5), _hash(shape + 1, row + 128 >> 8), _hash(shape + 2, row >> 11))
+    size = _code_bits(coding, 3, contexts, way * 64 + length, max(length - 1, 0), abs(distance)) + (
+        1 << length >> 1
+    )
+    value = bases[way] + (-size if signed_way & 1 else size)
+    slot[VALUE], slot[OFFSET], slot[WAY], slot[LENGTH] = value, value - position, way, length
+    return value
+
+
+@kernel
+def _code_cells(
+    coder_array: NDArray[np.int64],
+    data: NDArray[np.uint8],
+    mixers: NDArray[np.int32],
+    counters: NDArray[np.int32],
+    guess_array: NDArray[np.int16],
+    slot_array: NDArray[np.int64],
+    text_array: NDArray[np.uint8],
+    bound_array: NDArray[np.int64],
+    columns: int,
+) -> bool:
+    coding = (address(coder_array), address(data), address(mixers), address(counters))
+    guesses, slots, text, bounds = (
+        address(guess_array),
+        address(slot_array),
+        address(text_array),
+        address(bound_array),
+    )
+    decoding = coder_array[DECODING]
+    position, left, at = 0, 0, 0
+    for cell in range(len(bound_array) - 1):
+        row, column = cell // columns, cell % columns
+        memory = advance(
+            slots, SLOTS * 8 + 3 * column
+        )  # repeats in a row, the hash of the cell above, rows so far
+        memory[2] += 1
+        start, stop = at, bounds[cell + 1]
+        above, above_size = (
+            (bounds[cell - columns], bounds[cell - columns + 1] - bounds[cell - columns]) if row else (0, 0)
+        )
+        shape = _hash(0, column)
+        if column == 0:
+            position, left = 0, 0
+        if row and memory[0] >= 8:
+            same = not decoding and stop - start == above_size
+            for offset in range(above_size if same else 0):
+                same &= text[start + offset] == text[above + offset]
+            if _code_bits(coding, 0, (shape, shape + 2, shape + 4, shape + 6), 0, 1, np.int64(same)):
+                at += above_size
+                if at > len(text_array):
+                    return False
+                copy(advance(text, start), advance(text, above), above_size)
+                bounds[cell + 1] = at
+                continue
+        recent, content, hits = 0, 0, 0
+        while True:
+            symbol, value, digits = END, 0, 0
+            if not decoding and at < stop:
+                while (
+                    at + digits < stop
+                    and digits < MOST_DIGITS
+                    and (digits == 0) < text[at + digits] - ZERO + 1 <= 10
+                ):
+                    value = value * 10 + text[at + digits] - ZERO
+                    digits += 1
+                symbol = NUMBER if digits else np.int64(text[at])
+            short = _hash(column, recent & 0x3FFFF)
+            exact, rough = shape & GUESSES - 1, short & GUESSES - 1
+            guess = (guesses[exact] if guesses[exact] else guesses[rough]) - 1
+            contexts = (
+                _hash(shape, guess),
+                _hash(shape + left, guess),
+                _hash(shape + memory[1], guess),
+                _hash(short, guess),
+            )
+            hint = min(column, 7) << 3 | hits & 3 | (guesses[exact] > 0) << 2
+            hit = _code_bits(coding, 0, contexts, 64 + hint, 1, np.int64(symbol == guess))
+            if hit:
+                symbol = guess
+            else:
+                contexts = (contexts[0] + 7, contexts[1] + 7, _hash(column, -2), contexts[3] + 7)
+                symbol = min(_code_bits(coding, 1, contexts, hint, 9, symbol), END)
+            guesses[exact] = guesses[rough] = symbol + 1
+            shape, recent, hits = _hash(shape, symbol), recent << 9 | symbol, hits << 1 | hit
+            if symbol == END:
+                break
+            if symbol == NUMBER:
+                slot = advance(slots, (shape >> 20 & SLOTS - 1) * 8)
+                value = _code_number(coding, slot, shape, memory[2], position, left, value)
+                if value <= 0:
+                    return False
+                position = value if column == 0 else position
+                content = _hash(content, slot[LENGTH] if column == 0 else value)
+                digits, rest = 0, value
+                while rest:
+                    digits, rest = digits + 1, rest // 10
+                if at + digits > len(text_array):
+                    return False
+                for place in range(at + digits - 1, at - 1, -1):
+                    text[place], value = ZERO + value % 10, value // 10
+                at += digits
+            else:
+                if at >= len(text_array):
+                    return False
+                text[at] = symbol
+                at += 1
+        bounds[cell + 1] = at
+        left = _hash(shape, content)
+        memory[0] = memory[0] + 1 if left == memory[1] and column > 0 else 0
+        memory[1] = left
+    return True

@@ -1,0 +1,190 @@
+"""Integer vector steps for the kernels, spelled out for LLVM.
+
+The loops here are too short for the compiler to vectorise by itself. All arithmetic wraps, so the results are the
+same on every machine.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+UNITS = 16  # hidden units of a mixer
+VALUES = 256  # values that one feature can take
+VOTERS = 32  # voters handled in one step
+
+I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+
+
+@intrinsic
+def address(_typing: Any, array: Any) -> Any:
+    """A pointer to a contiguous array, which the caller must keep alive. Indexing it costs no checks."""
+
+    def build(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return context.make_array(array)(context, builder, args[0]).data
+
+    return types.CPointer(array.dtype)(array), build
+
+
+@intrinsic
+def advance(_typing: Any, pointer: Any, _items: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.gep(args[0], [args[1]])
+
+    return pointer(pointer, types.int64), build
+
+
+@intrinsic
+def copy(_typing: Any, target: Any, source: Any, _items: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        cgutils.raw_memmove(builder, args[0], args[1], args[2], target.dtype.bitwidth // 8)
+
+    return types.void(target, source, types.int64), build
+
+
+@intrinsic
+def bit_length(_typing: Any, value: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.sub(args[0].type(value.bitwidth), builder.ctlz(args[0], cgutils.false_bit))
+
+    return value(value), build
+
+
+@intrinsic
+def bit_count(_typing: Any, _value: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.int64), build
+
+
+class _Vectors:
+    """Writes instructions on vectors of one length."""
+
+    def __init__(self, builder: Any, lanes: int) -> None:
+        self.builder = builder
+        self.lanes = lanes
+
+    def at(self, pointer: Any, index: Any) -> Any:
+        """The `index`th vector after `pointer`."""
+        kind = ir.VectorType(pointer.type.pointee, self.lanes)
+        return self.builder.gep(self.builder.bitcast(pointer, kind.as_pointer()), [index])
+
+    def load(self, place: Any) -> Any:
+        return self.builder.load(place, align=1)
+
+    def add_to(self, place: Any, change: Any) -> None:
+        self.builder.store(self.builder.add(self.load(place), change), place, align=1)
+
+    def full(self, kind: Any, value: Any) -> Any:
+        if isinstance(value, int):
+            return ir.VectorType(kind, self.lanes)([value] * self.lanes)
+        first = self.builder.insert_element(self.full(kind, 0), self.builder.trunc(value, kind), I32(0))
+        return self.builder.shuffle_vector(first, first, self.full(I32, 0))
+
+    def shift(self, vector: Any, bits: int) -> Any:
+        return self.builder.ashr(vector, self.full(I32, bits))
+
+    def total(self, vector: Any) -> Any:
+        kind = vector.type.element
+        name = f"llvm.vector.reduce.add.v{self.lanes}i{kind.width}"
+        reduce = cgutils.get_or_insert_function(
+            self.builder.module, ir.FunctionType(kind, [vector.type]), name
+        )
+        return self.builder.call(reduce, [vector])
+
+
+def _layers(vectors: _Vectors, weights: Any, features: Any, gate: Any) -> tuple[list[Any], Any, Any]:
+    """The rows that the features select, the output weights that the gate selects, and the hidden units."""
+    builder = vectors.builder
+    rows = [
+        vectors.at(weights, builder.add(builder.and_(value, I64(VALUES - 1)), I64(number * VALUES)))
+        for number, value in enumerate([gate, *cgutils.unpack_tuple(builder, features)], 1)
+    ]
+    sums = vectors.load(rows[1])
+    for row in rows[2:]:
+        sums = builder.add(sums, vectors.load(row))
+    zero = vectors.full(I32, 0)
+    return (
+        rows[1:],
+        rows[0],
+        builder.select(builder.icmp_signed(">", sums, zero), vectors.shift(sums, 12), zero),
+    )
+
+
+@intrinsic
+def forward(_typing: Any, weights: Any, features: Any, _gate: Any) -> Any:
+    """A mixer's output in 1/256 bit. Weights have 20 bits after the point."""
+
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        vectors = _Vectors(builder, UNITS)
+        _, output, hidden = _layers(vectors, *args)
+        total = vectors.total(builder.mul(hidden, vectors.shift(vectors.load(output), 10)))
+        return builder.ashr(builder.sext(total, I64), I64(10))
+
+    return types.int64(weights, types.UniTuple(types.int64, len(features)), types.int64), build
+
+
+@intrinsic
+def backward(_typing: Any, weights: Any, features: Any, _gate: Any, _inner: Any, _outer: Any) -> Any:
+    """One step of gradient descent, of the given sizes for the two layers."""
+
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        vectors = _Vectors(builder, UNITS)
+        rows, output, hidden = _layers(vectors, *args[:3])
+        zero, half = vectors.full(I32, 0), vectors.full(I32, 128)
+        slope = builder.select(
+            builder.icmp_signed(">", hidden, zero), vectors.shift(vectors.load(output), 12), zero
+        )
+        inner, outer = (
+            vectors.shift(builder.add(builder.mul(vector, vectors.full(I32, step)), half), 8)
+            for vector, step in ((slope, args[3]), (hidden, args[4]))
+        )
+        vectors.add_to(output, outer)
+        for row in rows:
+            vectors.add_to(row, inner)
+
+    return types.void(weights, types.UniTuple(types.int64, len(features)), *[types.int64] * 3), build
+
+
+@intrinsic
+def tally(_typing: Any, weights: Any, votes: Any, _steps: Any) -> Any:
+    """For each of the four low bits of a vote, the 16-bit sum of the weights of the voters who set it."""
+    result = types.UniTuple(types.int64, 4)
+
+    def build(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        vectors = _Vectors(builder, VOTERS)
+        zero = vectors.full(I16, 0)
+        sums = [cgutils.alloca_once_value(builder, zero) for _ in range(4)]
+        with cgutils.for_range(builder, args[2]) as loop:
+            weight, vote = (vectors.load(vectors.at(pointer, loop.index)) for pointer in args[:2])
+            for bit, place in enumerate(sums):
+                chosen = builder.icmp_unsigned(
+                    "!=", builder.and_(vote, vectors.full(I8, 1 << bit)), vectors.full(I8, 0)
+                )
+                vectors.add_to(place, builder.select(chosen, weight, zero))
+        totals = [builder.zext(vectors.total(builder.load(place)), I64) for place in sums]
+        return context.make_tuple(builder, result, totals)
+
+    return result(weights, votes, types.int64), build
+
+
+@intrinsic
+def reweigh(
+    _typing: Any, weights: Any, votes: Any, _steps: Any, _truth: Any, _right: Any, _wrong: Any, _floor: Any
+) -> Any:
+    """Multiply each voter's weight by `right` or `wrong` (14 bits after the point), then add `floor`."""
+
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        vectors = _Vectors(builder, VOTERS)
+        truth, right, wrong, floor = map(vectors.full, (I8, I32, I32, I16), args[3:])
+        with cgutils.for_range(builder, args[2]) as loop:
+            place = vectors.at(args[0], loop.index)
+            agreed = builder.and_(vectors.load(vectors.at(args[1], loop.index)), truth)
+            factor = builder.select(builder.icmp_unsigned("!=", agreed, vectors.full(I8, 0)), right, wrong)
+            scaled = vectors.shift(builder.mul(builder.zext(vectors.load(place), factor.type), factor), 14)
+            builder.store(builder.add(builder.trunc(scaled, floor.type), floor), place, align=1)
+
+    return types.void(weights, votes, *[types.int64] * 5), build

@@ -1,0 +1,247 @@
+"""VCF and BCF files as pieces, and pieces as records again. Each keeps its own form, so nothing is rounded."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, pairwise
+from pathlib import Path
+
+import numpy as np
+from isal.isal_zlib import crc32
+from numpy.typing import NDArray
+
+from hapweave.agic.archive import MOST_BYTES
+from hapweave.agic.pieces import MOST_ROWS, PIECE_BYTES, Piece, spans_of
+from hapweave.agic.routing import (
+    ALT,
+    FIRST_FORMAT,
+    ID,
+    INFO_KEYS,
+    REF,
+    MalformedRecord,
+    Streams,
+    join_records,
+    split_records,
+)
+from hapweave.formats import bgzf
+from hapweave.formats.bcf_layout import CHAR, Records, descriptor
+from hapweave.formats.bcf_reader import read_bcf_header, whole_records
+from hapweave.formats.vcf_header import VcfHeader, parse_header
+from hapweave.formats.vcf_reader import BYTE_ORDER_MARK, read_vcf_header, whole_lines
+from hapweave.support.errors import DataError
+
+Edit = Callable[[bytes], bytes]  # changes one record
+_SEPARATORS = (b"_", b":", b"-", b"/")
+_ALLELES_MARK = b"\1"  # stands in an ID for REF, a separator and ALT
+_VERBATIM = b"\0"  # starts a BCF ID that is kept with its length
+_END = re.compile(rb"(?:[^\t]*\t){7}(?:[^\t]*;)?END=(\d{1,15})[;\t\n]")
+
+
+@dataclass(frozen=True)
+class Header:
+    binary: bool
+    text: bytes  # up to the first sample's name
+    parsed: VcfHeader
+
+    @staticmethod
+    def of(name: Path, binary: bool, piece: Piece) -> "Header":
+        (text,), (samples,) = piece.site_streams, piece.cells
+        return Header(binary, text, parse_header(name, b"\t".join([text, *samples])))
+
+    @property
+    def genotype_key(self) -> int | None:
+        return self.parsed.keys.get("GT", -1) if self.binary else None
+
+
+class VariantInput:
+    def __init__(self, path: Path, binary: bool) -> None:
+        self._path = path
+        parsed, self._header_bytes = (read_bcf_header if binary else read_vcf_header)(path)
+        text = bgzf.read_head(path, self._header_bytes)
+        text = text[9:] if binary else text.removeprefix(BYTE_ORDER_MARK).replace(b"\r\n", b"\n")
+        meta, newline, columns = text.rstrip(b"\0\r\n").rpartition(b"\n")
+        self.header = Header(binary, meta + newline + b"\t".join(columns.split(b"\t", 9)[:9]), parsed)
+        if bgzf.is_bgzf(path):
+            bgzf.require_end_marker(path)
+
+    def head(self) -> Piece:
+        names = [name.encode() for name in self.header.parsed.samples]
+        return Piece(len(names), [names], [self.header.text])
+
+    def makers(self, edit: Edit | None) -> Iterator[Callable[[], Piece]]:
+        for data, bounds in self._batches():
+            for first in range(0, len(bounds) - 1, MOST_ROWS):
+                yield partial(self._piece, data, bounds[first : first + MOST_ROWS + 1], edit)
+
+    def _batches(self) -> Iterator[tuple[bytes, NDArray[np.int64]]]:
+        if self.header.binary:
+            chunks = bgzf.read_chunks(self._path, size=PIECE_BYTES)
+            yield from whole_records(self._path, chunks, self._header_bytes)
+            return
+        skip = self._header_bytes
+        for data, length in whole_lines(bgzf.read_chunks(self._path, size=2 * PIECE_BYTES)):
+            start, skip = min(skip, length), max(0, skip - length)
+            bounds = _line_bounds(data, start, length)
+            ends = np.frombuffer(data, np.uint8)[bounds[1:] - 2]
+            if np.isin(ends, (ord("\r"), ord("\n"))).any():  # htslib does not keep these either
+                data = b"".join(
+                    line + b"\n" for raw in data[start:length].split(b"\n") if (line := raw.rstrip(b"\r"))
+                )
+                bounds = _line_bounds(data, 0, len(data))
+            yield data, bounds
+
+    def _piece(self, data: bytes, bounds: NDArray[np.int64], edit: Edit | None) -> Piece:
+        records, rows = memoryview(data)[bounds[0] : bounds[-1]], len(bounds) - 1
+        if len(records) > MOST_BYTES // 2:
+            raise DataError(f"{self._path} has a record of over {MOST_BYTES >> 21} MB. Split it by sample.")
+        split = partial(
+            split_records,
+            rows=rows,
+            samples=len(self.header.parsed.samples),
+            genotype_key=self.header.genotype_key,
+        )
+        try:
+            parts = split(records)
+            if edit:
+                records = memoryview(
+                    b"".join(edit(data[start:stop]) for start, stop in pairwise(bounds.tolist()))
+                )
+                parts = split(records)
+            cells = _cells_of_binary(parts) if self.header.binary else _cells_of_text(parts)
+            contigs, stops, pos = _places(self.header, cells)
+        except MalformedRecord as error:
+            raise self._malformed(data[bounds[error.row] : bounds[error.row + 1]]) from None
+        separator = _fold_alleles(cells, self.header.binary)
+        streams = parts.streams
+        return Piece(
+            rows,
+            cells,
+            [separator, streams[1] if self.header.binary else b"", *streams[ALT + 1 : FIRST_FORMAT]],
+            streams[FIRST_FORMAT:],
+            parts.calls,
+            checksum=crc32(records),
+            spans=spans_of(contigs, stops, pos),
+        )
+
+    def _malformed(self, record: bytes) -> DataError:
+        if self.header.binary:
+            number, start = np.frombuffer(record, "<i4", 2, 8).tolist()
+            contig = self.header.parsed.contig_names.get(number, f"undeclared contig {number}")
+            return DataError(
+                f"{self._path}: the record at {contig}:{start + 1} is malformed. Make the file again."
+            )
+        return DataError(
+            f"{self._path}: the line that starts {record[:40].decode(errors='replace')!r} does not have a position "
+            f"and a tab-separated column for each of the {len(self.header.parsed.samples):,} samples. "
+            "The file is cut short or malformed: repair it or make it again."
+        )
+
+
+def _line_bounds(data: bytes, start: int, stop: int) -> NDArray[np.int64]:
+    bounds = [start]
+    while start < stop:
+        bounds.append(start := data.index(b"\n", start) + 1)
+    return np.array(bounds)
+
+
+def _cells_of_text(parts: Streams) -> list[list[bytes]]:
+    contig, pos, ids, ref, alt = (stream.split(b"\t")[:-1] for stream in parts.streams[: ALT + 1])
+    return [pos, contig, ref, alt, ids]
+
+
+def _cells_of_binary(parts: Streams) -> list[list[bytes]]:
+    """This leaves in the stream of positions only what is seldom anything but zero: the length less REF's."""
+    ids, ref, alt = (
+        [
+            parts.streams[stream][start:stop]
+            for start, stop in pairwise(parts.marks[:, 1 + stream - ID].tolist())
+        ]
+        for stream in (ID, REF, ALT)
+    )
+    contig = np.frombuffer(parts.streams[0], "<i4")
+    start, length = np.frombuffer(parts.streams[1], "<i4").reshape(-1, 2).T
+    parts.streams[1] = (length + 1 - np.diff(parts.marks[:, 2])).astype("<i4").tobytes()
+    return [_digits(start.astype(np.int64) + 1), _digits(contig), ref, alt, list(map(_bare_id, ids))]
+
+
+def _digits(numbers: NDArray[np.integer]) -> list[bytes]:
+    return " ".join(map(str, numbers.tolist())).encode().split()
+
+
+def _typed_id(cell: bytes) -> bytes:
+    return cell[1:] if cell[:1] == _VERBATIM else descriptor(CHAR, len(cell)) + cell
+
+
+def _bare_id(typed: bytes) -> bytes:
+    cell = typed[1:] if typed[0] < 0xF0 else typed[3:]
+    return cell if _typed_id(cell) == typed else _VERBATIM + typed
+
+
+def _allele_pairs(cells: list[list[bytes]], separator: bytes, binary: bool) -> Iterator[bytes]:
+    return (ref[binary:] + separator + alt[binary:] for ref, alt in zip(cells[2], cells[3], strict=True))
+
+
+def _fold_alleles(cells: list[list[bytes]], binary: bool) -> bytes:
+    """Take the alleles out of IDs such as 20:60479:C:T. Return the separator between them, if there is one."""
+    ids = cells[4]
+    for separator in _SEPARATORS:
+        some = zip(ids[:32], _allele_pairs(cells, separator, binary), strict=False)
+        if any(pair in name for name, pair in some) and _ALLELES_MARK not in b"".join(ids):
+            pairs = _allele_pairs(cells, separator, binary)
+            cells[4] = [name.replace(pair, _ALLELES_MARK, 1) for name, pair in zip(ids, pairs, strict=True)]
+            return separator
+    return b""
+
+
+def _places(header: Header, cells: list[list[bytes]]) -> tuple[list[str], list[int], NDArray[np.int64]]:
+    """The contig and the end of each stretch of rows, and every position."""
+    contigs, stops = [], [0]
+    for cell, stretch in groupby(cells[1]):
+        name = header.parsed.contig_names.get(int(cell)) if header.binary else cell.decode(errors="replace")
+        if name is None:
+            raise MalformedRecord(stops[-1])
+        contigs.append(name)
+        stops.append(stops[-1] + len(list(stretch)))
+    try:
+        return contigs, stops[1:], np.array(list(map(int, cells[0])), np.int64)
+    except (ValueError, OverflowError):
+        raise MalformedRecord(
+            next(row for row, pos in enumerate(cells[0]) if not pos.isdigit() or len(pos) > 18)
+        ) from None
+
+
+def restore_records(header: Header, piece: Piece) -> Iterator[Records]:
+    """The records of a piece, checked against the original's checksum, a stretch of one contig at a time."""
+    pos_cells, contig_cells, ref, alt, ids = piece.cells
+    separator, extra_length, *site_streams = piece.site_streams
+    if separator:
+        pairs = _allele_pairs(piece.cells, separator, header.binary)
+        ids = [name.replace(_ALLELES_MARK, pair, 1) for name, pair in zip(ids, pairs, strict=True)]
+    contigs, stops, pos = _places(header, piece.cells)
+    length = np.fromiter(map(len, ref), np.int64, len(ref))
+    if header.binary:
+        length += np.frombuffer(extra_length, "<i4") - 1
+        numbers = np.repeat([int(contig_cells[stop - 1]) for stop in stops], np.diff([0, *stops]))
+        streams = [numbers.astype("<i4").tobytes(), np.stack([pos - 1, length], 1).astype("<i4").tobytes()]
+        streams += map(b"".join, (map(_typed_id, ids), ref, alt))
+    else:
+        streams = [b"\t".join([*column, b""]) for column in (contig_cells, pos_cells, ids, ref, alt)]
+    streams += site_streams + piece.sample_streams
+    data, offsets = join_records(
+        streams, piece.calls, piece.rows, len(header.parsed.samples), header.genotype_key
+    )
+    piece.check(crc32(data))
+    if not header.binary and b"END=" in streams[INFO_KEYS]:
+        for row, start in enumerate(offsets[:-1].tolist()):
+            if end := _END.match(data, start):
+                length[row] = int(end[1]) - pos[row] + 1
+    records = Records("", data, offsets, pos, np.maximum(length, 1))
+    for contig, start, stop in zip(contigs, [0, *stops], stops, strict=False):
+        yield some_records(records, contig, start, stop)
+
+
+def some_records(records: Records, contig: str, start: int, stop: int) -> Records:
+    offsets = records.offsets[start : stop + 1]
+    data = records.data[offsets[0] : offsets[-1]]
+    return Records(contig, data, offsets - offsets[0], records.pos[start:stop], records.length[start:stop])
