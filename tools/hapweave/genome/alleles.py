@@ -139,11 +139,12 @@ def _read_single(alleles: list[str], number: int, known: list[Variant], trust: T
     allele, other = alleles[number], int(number == 0)
     snps = [index for index, variant in enumerate(known) if _is_snp(variant)] if len(allele) == 1 else []
     if not snps:
-        if "." not in alleles:  # a pile-up of bases says nothing about an indel
+        if "." not in alleles:
             return Reading(Outcome.NOT_IN_MODEL)
-        uses = tuple(Use(index, other) for index, variant in enumerate(known) if variant[0] == allele)
-        if uses:
-            return Reading(Outcome.MATCH, uses, two_way=True)
+        # A single base says nothing about an insertion after it.
+        same_ref = [index for index, variant in enumerate(known) if variant[0] == allele and len(allele) > 1]
+        if same_ref:
+            return Reading(Outcome.MATCH, tuple(Use(index, other) for index in same_ref), two_way=True)
         return Reading(Outcome.NOT_IN_MODEL, (Use(NOT_IN_MODEL, other, allele, "."),))
 
     letters = {letter for index in snps for letter in known[index][:2]}

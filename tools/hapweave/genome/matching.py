@@ -13,7 +13,7 @@ from hapweave.genome.sites import Sites
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to make biallelic sites, coded as the model's, from a file's records. A row is one use of a record."""
+    """How to make the model's biallelic sites from a file's records. A row is one use of a record."""
 
     sites: Sites
     record: NDArray[np.int64]
@@ -55,7 +55,7 @@ class Matches:
 def match_records(
     records: Sites, numbers: NDArray[np.int64], model: Sites, trust: Trust, carry: bool
 ) -> Matches:
-    """Match `records`, which are rows `numbers` of their file. `carry` keeps the sites that the model lacks."""
+    """Match `records`, rows `numbers` of their file. `carry` keeps the sites that the model lacks."""
     variants, first_site = _variants_by_position(model, records.pos)
     columns = zip(records.pos.tolist(), records.ref, records.alt, records.end.tolist(), strict=True)
     readings = []

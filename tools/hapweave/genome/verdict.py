@@ -1,4 +1,4 @@
-"""The decisions that are made once for a whole file: which strand, which allele order, and whether to go on."""
+"""What is decided once for a whole file: its strand, its allele order, and whether to go on."""
 
 import math
 from dataclasses import astuple, dataclass

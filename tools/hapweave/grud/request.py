@@ -14,8 +14,8 @@ class CohortRequest:
     evidence: str = "auto"  # or "calls" or "likelihoods"
     min_overlap: float = 0.1
     reference: Path | None = None
-    min_base_quality: int = 13
-    min_mapping_quality: int = 20
+    min_base_quality: int = 10
+    min_mapping_quality: int = 10
     report: Path | None = None
     tmp_dir: Path | None = None
     threads: int = 1

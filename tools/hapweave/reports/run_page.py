@@ -85,9 +85,9 @@ def _multiqc(name: str, headline: dict[str, object]) -> Json:
 def _quality(page: Page, run: RunSummary) -> None:
     page.heading("Imputation quality")
     page.text(
-        "R2 is estimated from the spread of this cohort's dosages, without the truth. A site at which nobody "
-        "here carries the rare allele has an R2 near 0, so a small cohort scores low at rare sites. MAF is the "
-        "panel's."
+        "R2 is estimated from the spread of this cohort's dosages, without the truth. A site at which "
+        "nobody here carries the rare allele has an R2 near 0, so a small cohort scores low at rare sites. "
+        "MAF is the panel's."
     )
     bins = [row for row in run.r2_by_maf if row["sites"]]
     labels = [f"{100 * row['maf_above']:g}-{100 * row['maf_up_to']:g}%" for row in bins]
@@ -146,9 +146,9 @@ def _matching(page: Page, matching: Json) -> None:
 def _frequency(page: Page, frequency: Json) -> None:
     page.heading("Frequency in the cohort against the panel")
     page.text(
-        "ALT frequency at the matched sites, after repair. Sites along the other diagonal point to a strand or "
-        f"allele problem, and a wide cloud to another population. {frequency['outlier_count']:,} sites differ "
-        "by more than 0.2 and more than chance allows. Frequencies are only reported: they never change a call."
+        "ALT frequency at the matched sites, after repair. Sites along the other diagonal point to a strand "
+        "or allele problem, and a wide cloud to another population. Sites that differ by more than 0.2, and "
+        f"by more than chance allows: {frequency['outlier_count']:,}. Frequencies never change a call."
     )
 
     def draw(axes: "Axes") -> None:

@@ -27,8 +27,8 @@ def require_fit(intake: Intake, by_contig: Mapping[str, Overlap], min_overlap: f
     for place, overlap in [("", whole), *((f" on {contig}", found) for contig, found in by_contig.items())]:
         if overlap.alleles_conflict():
             raise DataError(
-                f"{intake.name}: {_counts(overlap)}{place}, and at {overlap.conflicts:,} more shared positions "
-                f"the alleles disagree on either strand. {_another_build(intake)}"
+                f"{intake.name}: {_counts(overlap)}{place}, and at {overlap.conflicts:,} more shared "
+                f"positions the alleles disagree on either strand. {_another_build(intake)}"
             )
     too_few = whole.matched < whole.needed(min_overlap)
     if whole.meets_by_chance() and (min_overlap or too_few):

@@ -171,8 +171,8 @@ class Findings:
                     log.info("%s records %s: %s%s.", f"{self._counts[name]:,}", action, reason, contigs)
         if not self._trust.strand:
             log.warning(
-                "%s of %s SNPs are on the other strand and were flipped. Letters cannot show the strand of A/T "
-                "and C/G sites, so %s such ambiguous sites are imputed instead of taken from the file.",
+                "%s of %s SNPs are on the other strand and were flipped. Letters cannot show the strand of "
+                "A/T and C/G sites, so %s such ambiguous sites are imputed instead of taken from the file.",
                 *(f"{count:,}" for count in (overlap.flips, overlap.snps, overlap.two_way)),
             )
         if self._sparse:
@@ -188,7 +188,7 @@ class Findings:
         called_only = np.flatnonzero(~intake.store.has_likelihoods & (self._calls > 0))
         if intake.likelihoods and len(called_only):
             log.warning(
-                "Some samples have calls but no likelihoods, and their calls are taken as nearly certain: %s.",
+                "Some samples have calls but no likelihoods, so their calls count as nearly certain: %s.",
                 some_of([intake.samples[sample] for sample in called_only]),
             )
 

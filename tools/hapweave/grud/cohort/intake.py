@@ -153,7 +153,7 @@ def _read_reads(request: CohortRequest, name: str, models: Sequence[ModelHeader]
             sieve.names[spellings_of(contig, source.contigs)[0]] = contig
         sites = land.model.sites
         sites = sites[(sites.pos >= start) & (sites.pos <= end)]
-        step = max(1, 8 * CALLS_PER_RUN // count)
+        step = max(1, 4 * CALLS_PER_RUN // count)
         for first in range(0, len(sites), step):
             part = sites[first : first + step]
             store.add(

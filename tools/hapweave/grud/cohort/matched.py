@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hapweave.genome.calls import ABSENT, MISSING
 from hapweave.genome.matching import Recipe
 from hapweave.grud.cohort.intake import Intake
-from hapweave.grud.cohort.store import GROUP, MOST_PHRED, Calls
+from hapweave.grud.cohort.store import GROUP, HAPLOID_PHRED, Calls
 from hapweave.grud.cohort.territory import Territory
 from hapweave.grud.model import ModelHeader
 
@@ -43,7 +43,7 @@ def sample_groups(count: int) -> Iterator[slice]:
 
 
 def fetch_calls(intake: Intake, recipe: Recipe, samples: slice) -> Calls:
-    """In a run from likelihoods, a sample that has only calls, as from an array, has them turned into some."""
+    """In a run from likelihoods, those of a sample that has only calls are made from its calls."""
     calls = intake.store.fetch(recipe, samples, intake.likelihoods)
     if calls.likelihoods is not None:
         called_only = np.flatnonzero(~intake.store.has_likelihoods[samples])
@@ -59,11 +59,8 @@ def as_counted(calls: Calls) -> NDArray[np.int8]:
     if calls.likelihoods is None:
         return calls.alleles
     ref, both, alt = np.moveaxis(calls.likelihoods, 2, 0)
-    worst = np.maximum(ref, alt)
-    # A haploid's two likelihoods are read with the worse in the middle, which reads of a diploid never give.
-    by_shape = (both == worst) & (worst < MOST_PHRED)
-    haploid = np.where(calls.alleles[..., 0] >= 0, calls.alleles[..., 1] == ABSENT, by_shape)
-    alleles = np.zeros(calls.alleles.shape, np.int8)
-    alleles[..., 0] = np.where((worst | both) > 0, np.int8(0), np.int8(MISSING))
-    alleles[..., 1] = np.where(haploid, np.int8(ABSENT), np.int8(0))
+    alleles = np.empty(calls.alleles.shape, np.int8)
+    alleles[..., 0] = np.where(ref | both | alt, np.int8(0), np.int8(MISSING))
+    haploid = (both == HAPLOID_PHRED) | ((calls.alleles[..., 1] == ABSENT) & (calls.alleles[..., 0] >= 0))
+    alleles[..., 1] = haploid * np.int8(ABSENT)
     return alleles

@@ -84,7 +84,7 @@ class Ploidies:
 
 
 def at_ploidy(alleles: NDArray[np.int8], haploid: NDArray[np.bool_]) -> NDArray[np.int8]:
-    """Calls [site, sample, 2] with one allele for `haploid` samples and two for the rest. Changes `alleles`."""
+    """Change calls [site, sample, 2] to have one allele for `haploid` samples and two for the rest."""
     if alleles.min(initial=0) == ABSENT:
         np.maximum(alleles, MISSING, out=alleles)
     if haploid.any():

@@ -13,8 +13,9 @@ from hapweave.genome.sites import Sites
 from hapweave.grud.cohort.spool import Spool
 
 GROUP = 2048  # samples that are stored, and fetched, together
-MOST_PHRED = 255
+HAPLOID_PHRED = 255  # in the place of the heterozygote, which a haploid cannot be
 SITE_BYTES = 160
+_CALLS_IN_CACHE = 1 << 16
 
 Columns = dict[str, NDArray]  # each [site, sample, ...], under the names of `Calls`
 
@@ -131,10 +132,16 @@ def _contiguous(columns: Columns) -> Columns:
 
 
 def _whole_phreds(likelihoods: NDArray[np.float32]) -> NDArray[np.uint8]:
-    best = np.minimum(np.minimum(likelihoods[..., 0], likelihoods[..., 1]), likelihoods[..., 2])
-    with np.errstate(invalid="ignore"):
-        relative = np.minimum(likelihoods - best[..., None], MOST_PHRED)
-    return np.fmax(relative.round(), 0).astype(np.uint8)  # fmax turns NaN into 0
+    phreds = np.empty(likelihoods.shape, np.uint8)
+    step = max(1, _CALLS_IN_CACHE // likelihoods.shape[1])
+    for start in range(0, len(phreds), step):
+        given, kept = likelihoods[start : start + step], phreds[start : start + step]
+        best = np.fmin(np.minimum(given[..., 0], given[..., 2]), given[..., 1])
+        with np.errstate(invalid="ignore"):
+            relative = np.minimum(given - best[..., None], HAPLOID_PHRED - 1)
+        kept[:] = np.fmax(relative.round(), 0)  # fmax turns NaN into 0
+        kept[np.isnan(given[..., 1]) & (kept[..., 0] != kept[..., 2]), 1] = HAPLOID_PHRED
+    return phreds
 
 
 def _merge_repeats(columns: Columns, repeat: NDArray[np.bool_]) -> Columns:

@@ -121,7 +121,7 @@ def _match(intake: Intake, land: Territory, trust: Trust, ploidies: Ploidies, fi
         part = recipe.making(rows)
         for samples in sample_groups(len(intake.samples)):
             census.add(as_counted(fetch_calls(intake, part, samples)), rows, samples)
-    if intake.likelihoods:  # ploidy is a guess from the likelihoods' shape, so it must be unanimous
+    if intake.likelihoods:  # callers often leave a few haploid records in a diploid sample
         census.by_sample[1] += np.where(census.by_sample[1] > 0, census.by_sample[0], 0)
         census.by_sample[0, census.by_sample[1] > 0] = 0
     mixed = ploidies.observe(land.model, census.by_sample)
@@ -144,6 +144,6 @@ def _changing_ploidy(intake: Intake, recipe: Recipe, sample: int) -> DataError:
     )
     return DataError(
         f"{intake.name}: sample {intake.samples[sample]} is {before} but {after}, within one region. "
-        "If it is a male and this is X, give --sex, and models trained with --build. Otherwise mend the calls "
-        "with bcftools +fixploidy."
+        "If it is a male and this is X, give --sex, and models trained with --build. Otherwise mend the "
+        "calls with bcftools +fixploidy."
     )
