@@ -25,7 +25,6 @@ from hapweave.formats.table_layout import (
     ALLELE_HEADINGS,
     ALT_HEADINGS,
     REF_HEADINGS,
-    SAMPLE_HEADINGS,
     find_body,
     samples_in_rows,
 )
@@ -40,7 +39,7 @@ from hapweave.formats.table_order import (
     places_of,
     read_marker_map,
 )
-from hapweave.formats.text import CONTIG_HEADINGS, POSITION_HEADINGS
+from hapweave.formats.text import CONTIG_HEADINGS, POSITION_HEADINGS, SAMPLE_HEADINGS
 from hapweave.genome.calls import MISSING, CallBlock
 from hapweave.genome.sites import Sites
 from hapweave.support.errors import DataError

@@ -12,37 +12,9 @@ from hapweave.formats.source import Rows
 from hapweave.formats.table_codes import NO_CALL, guess_family, is_missing, looks_like_call, parse_call
 from hapweave.formats.table_options import TableLayout
 from hapweave.formats.table_order import MARKER_HEADINGS, places_in_names
-from hapweave.formats.text import CONTIG_HEADINGS, POSITION_HEADINGS, heading
+from hapweave.formats.text import CONTIG_HEADINGS, POSITION_HEADINGS, SAMPLE_HEADINGS, heading
 from hapweave.support.errors import DataError, UsageError
 
-SAMPLE_HEADINGS = frozenset(
-    [
-        "iid",
-        "sample",
-        "samples",
-        "sampleid",
-        "samplename",
-        "taxa",
-        "taxon",
-        "strain",
-        "line",
-        "lines",
-        "lineid",
-        "individual",
-        "individuals",
-        "ind",
-        "accession",
-        "accessions",
-        "genotype",
-        "gid",
-        "germplasm",
-        "germplasmname",
-        "variety",
-        "cultivar",
-        "entry",
-        "animal",
-    ]
-)
 ALLELE_HEADINGS = frozenset(["alleles", "allele", "snpalleles"])
 REF_HEADINGS = frozenset(["ref", "reference", "refallele", "allelea"])
 ALT_HEADINGS = frozenset(["alt", "alternate", "altallele", "alleleb"])

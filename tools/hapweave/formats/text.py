@@ -128,3 +128,31 @@ POSITION_HEADINGS = frozenset(
         "mapinfo",
     ]
 )
+SAMPLE_HEADINGS = frozenset(
+    [
+        "iid",
+        "sample",
+        "samples",
+        "sampleid",
+        "samplename",
+        "taxa",
+        "taxon",
+        "strain",
+        "line",
+        "lines",
+        "lineid",
+        "individual",
+        "individuals",
+        "ind",
+        "accession",
+        "accessions",
+        "genotype",
+        "gid",
+        "germplasm",
+        "germplasmname",
+        "variety",
+        "cultivar",
+        "entry",
+        "animal",
+    ]
+)

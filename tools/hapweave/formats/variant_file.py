@@ -4,7 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from hapweave.formats import bgzf
 from hapweave.formats.index_lookup import Index, index_paths, read_index
 from hapweave.formats.source import Calls, GenotypeFile, Request, Rows, Run, Span, uncalled
 from hapweave.formats.vcf_header import VcfHeader
-from hapweave.genome.calls import CallBlock
+from hapweave.genome.calls import MISSING, CallBlock
 from hapweave.genome.sites import Sites
 from hapweave.support.errors import DataError
 
@@ -91,8 +91,11 @@ class Records(ABC):
         alleles, phased = self.calls()
         if alleles.size and alleles.max() >= self.allele_counts.min():
             beyond = np.flatnonzero(alleles.max(axis=(1, 2)) >= self.allele_counts)
-            if len(beyond):
-                row = beyond[0]
+            for row in beyond:
+                if self.allele_counts[row] == 1:  # the specification's own examples do this
+                    _warn_of_calls_without_alt(self.path)
+                    alleles[row][alleles[row] > 0] = MISSING
+                    continue
                 cause = (
                     f"names allele {alleles[row].max()}, but the record has {self.allele_counts[row] - 1} ALT "
                     "allele(s). Repair or remove the record"
@@ -152,6 +155,11 @@ class Records(ABC):
 
     @abstractmethod
     def subset(self, rows: Rows) -> "Records": ...
+
+
+@cache
+def _warn_of_calls_without_alt(path: Path) -> None:
+    log.warning("%s calls an ALT allele where ALT is '.'. Such alleles are read as missing.", path)
 
 
 def contig_runs(contigs: NDArray) -> Iterator[tuple[int, int]]:

@@ -136,7 +136,7 @@ def parse_numbers(data: Bytes, bounds: NDArray, slots: NDArray, numbers: NDArray
                     power += direction * exponent
                 if digits:
                     numbers[row, sample, nth] = sign * value * _TENS[min(max(power, -60), 60) + 60]
-                elif letter == _I or letter == _N:  # infinity or NaN
+                elif letter in (_I, _N):  # infinity or NaN
                     numbers[row, sample, nth] = sign * np.inf if letter == _I else np.nan
                     while data[at] > _COLON:
                         at += _ONE

@@ -18,6 +18,7 @@ from hapweave.support.errors import DataError
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _USUAL_FIXED_BYTES = 400  # only so much of a line is copied to split off its fixed columns
+_NO_LINE_END = b"\n\0\0"  # stands in for one that the last line lacks
 _CHROM, _POS, _ID, _REF, _ALT, _INFO, _FORMAT = 0, 1, 2, 3, 4, 7, 8
 
 
@@ -38,18 +39,23 @@ def whole_lines(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, int]]:
             yield data, length
             pieces = [data[length:]]
     if rest := b"".join(pieces):
-        yield rest + b"\n", len(rest) + 1
+        yield rest + _NO_LINE_END, len(rest) + 1
 
 
 def read_vcf_header(path: Path) -> tuple[VcfHeader, int]:
     """The header, and the number of bytes before the first record."""
+    text = read_header_text(path)
+    return parse_header(path, text.removeprefix(BYTE_ORDER_MARK)), len(text) + 1
+
+
+def read_header_text(path: Path) -> bytes:
+    """Up to the end of the first line that is no ## line."""
     lines = []
     for data, length in whole_lines(bgzf.read_chunks(path, size=1 << 16)):
         for line in data[: length - 1].split(b"\n"):
             lines.append(line)
             if line.strip() and not line.removeprefix(BYTE_ORDER_MARK).startswith(b"##"):
-                text = b"\n".join(lines)
-                return parse_header(path, text.removeprefix(BYTE_ORDER_MARK)), len(text) + 1
+                return b"\n".join(lines)
     raise DataError(
         f"{path} ends before its #CHROM line: it is cut short (truncated). Copy or make it again."
     )
@@ -60,13 +66,13 @@ class VcfFile(VariantFile):
         header, self._header_bytes = read_vcf_header(path)
         super().__init__(path, "vcf", header)
         if header.samples:  # text need not declare its fields
-            for lines in islice(self._lines(0, 1, 1 << 16), 1):
+            for _, lines in islice(self._lines(0, 1, 1 << 16), 1):
                 self.fields.update(b":".join(lines[0].columns[_FORMAT:]).decode(errors="replace").split(":"))
 
-    def _lines(self, start: int, threads: int, size: int) -> Iterator["_Lines"]:
+    def _lines(self, start: int, threads: int, size: int) -> Iterator[tuple[bytes, list[_Line]]]:
         skip = 0 if start else self._header_bytes
         for data, length in whole_lines(bgzf.read_chunks(self.path, start, threads=threads, size=size)):
-            lines = _Lines(data)
+            lines = []
             at, skip = skip, max(0, skip - length)
             while at < length:
                 after = data.index(b"\n", at) + 1
@@ -74,8 +80,19 @@ class VcfFile(VariantFile):
                 if stop > at:
                     lines.append(self._split(data, at, stop))
                 at = after
+            if lines and data.endswith(_NO_LINE_END):
+                self._require_whole(data, lines[-1])
             if lines:
-                yield lines
+                yield data, lines
+
+    def _require_whole(self, data: bytes, line: _Line) -> None:
+        """A last line without its end is taken, unless its last call has fewer parts than the one before."""
+        columns = data[line.start : line.stop].rsplit(b"\t", 2)[-2:]
+        before, last = (sum(map(column.count, b"/|:,")) for column in (columns[0], columns[-1]))
+        if self.samples and (last < before or not columns[-1]):
+            raise DataError(
+                f"{self.path} looks cut short (truncated) in its last line. Copy or make the file again, or end that line if it is whole."
+            )
 
     def _split(self, data: bytes, start: int, stop: int) -> _Line:
         cut = min(stop, start + _USUAL_FIXED_BYTES)
@@ -93,10 +110,10 @@ class VcfFile(VariantFile):
         return _Line(columns, stop, stop)
 
     def _scan(self, start: int, threads: int, size: int) -> Iterator[Run]:
-        for lines in self._lines(start, threads, size):
+        for data, lines in self._lines(start, threads, size):
             contigs = np.array([line.columns[_CHROM] for line in lines], object)
             for first, stop in contig_runs(contigs):
-                yield self._run(contigs[first].decode(errors="replace"), lines.data, lines[first:stop])
+                yield self._run(contigs[first].decode(errors="replace"), data, lines[first:stop])
 
     def _run(self, contig: str, data: bytes, lines: list[_Line]) -> Run:
         texts = [line.columns[_POS] for line in lines]
@@ -113,11 +130,6 @@ class VcfFile(VariantFile):
             return _VcfRecords(self.path, self.header, contig, pos[rows], data, chosen).block(request)
 
         return Run(contig, pos, decode)
-
-
-class _Lines(list[_Line]):
-    def __init__(self, data: bytes) -> None:
-        self.data = data
 
 
 class _VcfRecords(Records):
