@@ -1,0 +1,59 @@
+#!/usr/bin/env nextflow
+
+include { COMPRESS                                      } from './workflows/compress'
+include { SCORE ; SIMULATE ; designsOf                  } from './workflows/evaluate'
+include { IMPUTE                                        } from './workflows/impute'
+include { TRAIN                                         } from './workflows/train'
+include { findFile ; findFiles ; findModels ; stageable } from './workflows/support/files'
+include { checkParameters ; helpText                    } from './workflows/support/parameters'
+include { readCohorts                                   } from './workflows/support/sample_sheet'
+
+// Every file is looked up while the graph is built, so a missing one stops the run before any task.
+workflow {
+    if (params.help) {
+        log.info(helpText())
+    }
+    else {
+        checkParameters()
+        if (params.mode == 'compress') {
+            COMPRESS(readCohorts(params.input))
+        }
+        else {
+            GRUD(params.mode)
+        }
+        channel.topic('versions')
+            .map { process, tool, version -> "${process.tokenize(':').last()}:\n  ${tool}: \"${version}\"\n" }
+            .unique()
+            .collectFile(name: 'versions.yml', storeDir: "${params.outdir}/pipeline_info", sort: true)
+    }
+}
+
+// train is one step of impute, and evaluate is impute on simulated cohorts.
+workflow GRUD {
+    take:
+    mode
+
+    main:
+    def sites = mode == 'evaluate' ? findFiles('sites', params.sites) : findFile('sites', params.sites)
+    def designs = designsOf(sites)
+    def ch_panel = channel.value([[id: 'panel']] + stageable(findFiles('panel', params.panel)))
+    def ch_models = channel.value(findModels('models', params.models))
+
+    if (mode == 'evaluate') {
+        SIMULATE(ch_panel, designs)
+        ch_panel = SIMULATE.out.ch_reference
+    }
+    if (!params.models) {
+        // One array gets the models that its user would train. Several designs share models that take any input.
+        TRAIN(ch_panel, designs.size() == 1 ? sites : [])
+        ch_models = TRAIN.out.ch_models
+    }
+    if (mode == 'impute') {
+        def cohorts = readCohorts(params.input).collect { meta, paths, indexes -> [meta] + stageable(paths, indexes) }
+        IMPUTE(channel.fromList(cohorts), ch_models, true)
+    }
+    if (mode == 'evaluate') {
+        IMPUTE(SIMULATE.out.ch_cohorts, ch_models, false)
+        SCORE(IMPUTE.out.ch_imputed, SIMULATE.out.ch_truth, ch_panel, designs.size())
+    }
+}

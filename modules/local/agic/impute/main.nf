@@ -1,0 +1,42 @@
+include { option ; words } from '../../../shell'
+
+process AGIC_IMPUTE {
+    tag "${meta.id}"
+    label 'process_medium'
+
+    conda "${moduleDir}/environment.yml"
+    container "${workflow.containerEngine in ['singularity', 'apptainer'] && !task.ext.singularity_pull_docker_container ? 'docker-daemon://' : ''}hapweave:0.1.0-train"
+
+    input:
+    tuple val(meta), path(genotypes, stageAs: 'input/*'), path(companions, stageAs: 'input/*'), val(format)
+    tuple val(meta2), path(maps, stageAs: 'maps/*')
+
+    output:
+    tuple val(meta), path("${prefix}.${format}"), emit: genotypes
+    tuple val(meta), path("${prefix}.{${format}.csi,bim,fam}"), emit: companions, optional: true
+    tuple val(meta), path("${prefix}.json"), emit: report
+    tuple val("${task.process}"), val('hapweave'), eval("agic-impute --version | cut -d ' ' -f 2"), emit: versions_hapweave, topic: versions
+
+    when:
+    task.ext.when == null || task.ext.when
+
+    script:
+    def args = task.ext.args ?: ''
+    prefix = task.ext.prefix ?: "${meta.id}.filled"
+    """
+    agic-impute \\
+        ${option('--input', genotypes)} \\
+        ${option('--map', maps)} \\
+        ${option('--output', "${prefix}.${format}")} \\
+        ${option('--report', "${prefix}.json")} \\
+        --threads ${task.cpus} \\
+        ${args}
+    """
+
+    stub:
+    prefix = task.ext.prefix ?: "${meta.id}.filled"
+    """
+    echo '' | gzip > ${words("${prefix}.${format}")}
+    touch ${words("${prefix}.json")}
+    """
+}

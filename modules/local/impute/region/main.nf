@@ -1,0 +1,42 @@
+include { option ; words } from '../../../shell'
+
+process IMPUTE_REGION {
+    tag "${meta.id}"
+    label 'process_low'
+
+    conda "${moduleDir}/environment.yml"
+    container "${workflow.containerEngine in ['singularity', 'apptainer'] && !task.ext.singularity_pull_docker_container ? 'docker-daemon://' : ''}hapweave:0.1.0"
+
+    input:
+    tuple val(meta), path(genotypes, stageAs: 'input/*'), path(companions, stageAs: 'input/*'), path(models, stageAs: 'models/*')
+    val(format)
+
+    output:
+    tuple val(meta), path("${prefix}.${format}"), path("${prefix}.${format}.csi"), emit: genotypes
+    tuple val(meta), path("${prefix}.json"), emit: report
+    tuple val("${task.process}"), val('hapweave'), eval("impute-region --version | cut -d ' ' -f 2"), emit: versions_hapweave, topic: versions
+
+    when:
+    task.ext.when == null || task.ext.when
+
+    script:
+    def args = task.ext.args ?: ''
+    prefix = task.ext.prefix ?: "${meta.id}"
+    """
+    impute-region \\
+        --model models \\
+        ${option('--input', genotypes)} \\
+        ${option('--output', "${prefix}.${format}")} \\
+        ${option('--report', "${prefix}.json")} \\
+        --threads ${task.cpus} \\
+        ${args}
+    """
+
+    stub:
+    prefix = task.ext.prefix ?: "${meta.id}"
+    """
+    echo '' | gzip > ${words("${prefix}.${format}")}
+    touch ${words("${prefix}.${format}.csi")}
+    touch ${words("${prefix}.json")}
+    """
+}

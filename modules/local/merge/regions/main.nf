@@ -1,0 +1,38 @@
+include { option ; words } from '../../../shell'
+
+process MERGE_REGIONS {
+    tag "${meta.id}"
+    label 'process_low'
+
+    conda "${moduleDir}/environment.yml"
+    container "${workflow.containerEngine in ['singularity', 'apptainer'] && !task.ext.singularity_pull_docker_container ? 'docker-daemon://' : ''}hapweave:0.1.0"
+
+    input:
+    tuple val(meta), path(chunks, stageAs: 'chunks/*'), path(indexes, stageAs: 'chunks/*')
+    val(format)
+
+    output:
+    tuple val(meta), path("${prefix}.${format}"), path("${prefix}.${format}.csi"), emit: genotypes
+    tuple val("${task.process}"), val('hapweave'), eval("merge-regions --version | cut -d ' ' -f 2"), emit: versions_hapweave, topic: versions
+
+    when:
+    task.ext.when == null || task.ext.when
+
+    script:
+    def args = task.ext.args ?: ''
+    prefix = task.ext.prefix ?: "${meta.id}"
+    """
+    merge-regions \\
+        ${option('--output', "${prefix}.${format}")} \\
+        --threads ${task.cpus} \\
+        ${words(chunks)} \\
+        ${args}
+    """
+
+    stub:
+    prefix = task.ext.prefix ?: "${meta.id}"
+    """
+    echo '' | gzip > ${words("${prefix}.${format}")}
+    touch ${words("${prefix}.${format}.csi")}
+    """
+}

@@ -1,0 +1,47 @@
+include { option ; words } from '../../../shell'
+
+process PREPARE_COHORT {
+    tag "${meta.id}"
+    label 'process_low'
+
+    conda "${moduleDir}/environment.yml"
+    container "${workflow.containerEngine in ['singularity', 'apptainer'] && !task.ext.singularity_pull_docker_container ? 'docker-daemon://' : ''}hapweave:0.1.0"
+
+    input:
+    tuple val(meta), path(genotypes, stageAs: 'input/*'), path(companions, stageAs: 'input/*')
+    tuple val(meta2), path(models, stageAs: 'models/*')
+    tuple val(meta3), path(fasta, stageAs: 'fasta/*'), path(fai, stageAs: 'fasta/*')
+    tuple val(meta4), path(sex, stageAs: 'sex/*')
+
+    output:
+    tuple val(meta), path("${prefix}/manifest.tsv"), path("${prefix}/*.bcf"), path("${prefix}/*.csi"), emit: pieces
+    tuple val(meta), path("${prefix}.json"), emit: report
+    tuple val("${task.process}"), val('hapweave'), eval("prepare-cohort --version | cut -d ' ' -f 2"), emit: versions_hapweave, topic: versions
+
+    when:
+    task.ext.when == null || task.ext.when
+
+    script:
+    def args = task.ext.args ?: ''
+    prefix = task.ext.prefix ?: "${meta.id}.pieces"
+    """
+    prepare-cohort \\
+        --model models \\
+        ${option('--input', genotypes)} \\
+        ${option('--reference', fasta)} \\
+        ${option('--sex', sex)} \\
+        ${option('--output', prefix)} \\
+        ${option('--report', "${prefix}.json")} \\
+        --threads ${task.cpus} \\
+        ${args}
+    """
+
+    stub:
+    prefix = task.ext.prefix ?: "${meta.id}.pieces"
+    """
+    mkdir ${words(prefix)}
+    printf 'piece\\tcontig\\tmodel\\n' > ${words("${prefix}/manifest.tsv")}
+    basename -a models/* | sed 's/^/piece.bcf\\tchr1\\t/' >> ${words("${prefix}/manifest.tsv")}
+    touch ${words(["${prefix}/piece.bcf", "${prefix}/piece.bcf.csi", "${prefix}.json"])}
+    """
+}

@@ -1,0 +1,101 @@
+name: prepare_cohort
+description: Match a cohort to the models, accept or refuse it whole, and split it into pieces for imputation
+keywords:
+  - imputation
+  - allele matching
+  - quality control
+tools:
+  - hapweave:
+      description: Genotype imputation and compression
+      doi: no DOI available
+      licence:
+        - MIT
+      identifier: ''
+input:
+  - - meta:
+        type: map
+        description: Groovy Map with an `id`, e.g. `[ id:'cohort' ]`
+    - genotypes:
+        type: file
+        description: The cohort, as files of calls, likelihoods or reads
+        ontologies: []
+    - companions:
+        type: file
+        description: Indexes and PLINK companions, or `[]`
+        ontologies: []
+  - - meta2:
+        type: map
+        description: Groovy Map with an `id`, e.g. `[ id:'cohort' ]`
+    - models:
+        type: file
+        description: The models of all regions
+        ontologies: []
+  - - meta3:
+        type: map
+        description: Groovy Map with an `id`, e.g. `[ id:'cohort' ]`
+    - fasta:
+        type: file
+        description: The reference that CRAM files need, or `[]`
+        ontologies: []
+    - fai:
+        type: file
+        description: Its indexes, or `[]`
+        ontologies: []
+  - - meta4:
+        type: map
+        description: Groovy Map with an `id`, e.g. `[ id:'cohort' ]`
+    - sex:
+        type: file
+        description: The sex of each sample, or `[]`
+        ontologies: []
+output:
+  pieces:
+    - - meta:
+          type: map
+          description: Groovy Map with an `id`, e.g. `[ id:'cohort' ]`
+      - ${prefix}/manifest.tsv:
+          type: file
+          description: Which models each piece needs
+          ontologies:
+            - edam: http://edamontology.org/format_3475
+      - ${prefix}/*.bcf:
+          type: file
+          description: The pieces
+          ontologies:
+            - edam: http://edamontology.org/format_3020
+      - ${prefix}/*.csi:
+          type: file
+          description: Their indexes
+          ontologies: []
+  report:
+    - - meta:
+          type: map
+          description: Groovy Map with an `id`, e.g. `[ id:'cohort' ]`
+      - ${prefix}.json:
+          type: file
+          description: What was matched, repaired and dropped
+          ontologies:
+            - edam: http://edamontology.org/format_3464
+  versions_hapweave:
+    - - ${task.process}:
+          type: string
+          description: The name of the process
+      - hapweave:
+          type: string
+          description: The name of the tool
+      - prepare-cohort --version | cut -d ' ' -f 2:
+          type: eval
+          description: The command that prints its version
+topics:
+  versions:
+    - - ${task.process}:
+          type: string
+          description: The name of the process
+      - hapweave:
+          type: string
+          description: The name of the tool
+      - prepare-cohort --version | cut -d ' ' -f 2:
+          type: eval
+          description: The command that prints its version
+authors:
+  - The hapweave developers

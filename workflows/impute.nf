@@ -1,0 +1,69 @@
+include { IMPUTE_REGION                   } from '../modules/local/impute/region'
+include { MERGE_REGIONS                   } from '../modules/local/merge/regions'
+include { PREPARE_COHORT                  } from '../modules/local/prepare/cohort'
+include { REPORT_RUN                      } from '../modules/local/report/run'
+include { findFile ; safeName ; stageable } from './support/files'
+
+// Read each cohort once, split it, impute each piece with the models that it needs, and join the pieces.
+workflow IMPUTE {
+    take:
+    ch_cohorts // channel: [meta, files, companions]
+    ch_models  // value: the models of all regions
+    by_contig  // boolean: one file a contig, or else one a cohort
+
+    main:
+    PREPARE_COHORT(
+        ch_cohorts,
+        ch_models.map { models -> [[id: 'models'], models] },
+        [[id: 'reference']] + stageable(findFile('reference', params.reference)),
+        [[id: 'sex'], stageable(findFile('sex', params.sex))[0]],
+    )
+
+    def ch_pieces = PREPARE_COHORT.out.pieces
+        .combine(ch_models.map { models -> [models.collectEntries { model -> [model.name, model] }] })
+        .flatMap { cohort, manifest, _pieces, _indexes, models -> tasksOf(cohort, manifest, models, by_contig) }
+
+    IMPUTE_REGION(ch_pieces, 'bcf')
+
+    // The size in the key lets a file be joined as soon as its own pieces are done.
+    def ch_chunks = IMPUTE_REGION.out.genotypes
+        .map { meta, chunk, index -> [groupKey(meta.result, meta.pieces), chunk, index] }
+        .groupTuple(sort: { path -> path.name })
+        .map { key, chunks, indexes -> [key.getGroupTarget(), chunks, indexes] }
+
+    MERGE_REGIONS(ch_chunks, params.output_format)
+
+    def ch_reports = IMPUTE_REGION.out.report
+        .map { meta, report -> [groupKey(meta.cohort, meta.tasks), report] }
+        .groupTuple(sort: { report -> report.name })
+        .map { key, reports -> [key.getGroupTarget(), reports] }
+        .join(PREPARE_COHORT.out.report)
+        .map { meta, reports, matching -> [meta, meta.name, [matching] + reports] }
+
+    REPORT_RUN(ch_reports)
+
+    ch_imputed = MERGE_REGIONS.out.genotypes
+
+    emit:
+    ch_imputed
+}
+
+// [meta, piece, index, models] for each task. The manifest has a row for each piece and model.
+def tasksOf(cohort, manifest, models, by_contig) {
+    def lines = manifest.readLines('UTF-8').collect { line -> line.split('\t', -1) as List }
+    def pieces = lines.tail().collect { cells -> [lines.head(), cells].transpose().collectEntries() }.groupBy { row -> row.piece }
+    def results = pieces.values().groupBy { rows -> by_contig ? "${cohort.id}.${safeName(rows[0].contig)}".toString() : cohort.id }
+    return results.entrySet().collectMany { result ->
+        result.value.collect { rows ->
+            def piece = manifest.resolveSibling(rows[0].piece)
+            def meta = [
+                id: "${cohort.id}.${piece.baseName}".toString(),
+                cohort: cohort,
+                tasks: pieces.size(),
+                result: cohort + [id: result.key],
+                pieces: result.value.size(),
+            ]
+            [meta, piece, piece.resolveSibling(piece.name + '.csi'), rows.collect { row -> models[row.model] }]
+        }
+    }
+}

@@ -1,0 +1,101 @@
+// The help text and the parameter checks, both read from nextflow_schema.json.
+
+def schemaGroups() {
+    return new groovy.json.JsonSlurper().parseText(projectDir.resolve('nextflow_schema.json').text)['$defs'].values()
+}
+
+def helpText() {
+    def groups = schemaGroups().collect { group ->
+        def lines = group['properties'].collect { name, rule ->
+            def choices = rule['enum'] ? " One of: ${rule['enum'].join(', ')}." : ''
+            def preset = rule['default'] ? " Default: ${rule['default']}." : ''
+            "  --${name.padRight(18)}${rule.description}${choices}${preset}"
+        }
+        ([group.title] + lines).join('\n')
+    }
+    def usage = [
+        "hapweave ${workflow.manifest.version}: impute and compress genotypes",
+        '',
+        '  nextflow run main.nf --panel panel.bcf --input cohort.vcf.gz --outdir results',
+        '',
+        'Profiles: test, docker, apptainer, singularity, conda, slurm, gpu. The manual is docs/pipeline.md.',
+    ]
+    return ([usage.join('\n')] + groups).join('\n\n') + '\n'
+}
+
+def checkParameters() {
+    def rules = schemaGroups().collectEntries { group -> group['properties'] }
+    def faults = params.findResults { name, value -> rules[name] ? valueFault(name, value, rules[name]) : nameFault(name, rules.keySet()) }
+    faults = faults ?: modeFaults()
+    if (faults) {
+        error(faults.unique().join('\n') + '\nRun with --help for all parameters.')
+    }
+}
+
+// A site's config may define parameters of its own, so only one that was typed is a fault.
+def nameFault(name, known) {
+    def dashed = name.replaceAll(/(?<=[a-z\d])([A-Z])/, '-$1').toLowerCase()
+    def typed = [dashed, name].find { spelling -> "${workflow.commandLine} " =~ " --${java.util.regex.Pattern.quote(spelling)}[ =]" }
+    if (!typed) {
+        log.warn("The parameter '${name}' is not one of hapweave's and has no effect.")
+        return null
+    }
+    def near = (known as List).closest(dashed.replace('-', '_'))
+    return "There is no parameter --${typed}." + (near ? " Did you mean --${near[0]}?" : '')
+}
+
+// A value from the command line may arrive as text, whatever its type.
+def valueFault(name, value, rule) {
+    if (value == null) {
+        return null
+    }
+    def text = value instanceof List ? value.join(',') : value.toString()
+    if (rule.type == 'boolean') {
+        return text in ['true', 'false'] ? null : "--${name} takes no value, or true or false, but got '${text}'."
+    }
+    if (text in ['true', '']) {
+        return "--${name} needs a value."
+    }
+    if (rule['enum'] && !(text in rule['enum'])) {
+        return "--${name} must be one of ${rule['enum'].join(', ')}, not '${text}'."
+    }
+    if (rule.pattern && !(text ==~ rule.pattern)) {
+        return "--${name} ${rule.errorMessage}, not '${text}'."
+    }
+    if (rule.type in ['integer', 'number']) {
+        def numeric = rule.type == 'integer' ? text.isInteger() : text.isBigDecimal()
+        if (!numeric || text.toBigDecimal() < rule.minimum || rule.maximum != null && text.toBigDecimal() > rule.maximum) {
+            def range = rule.maximum == null ? "of at least ${rule.minimum}" : "from ${rule.minimum} to ${rule.maximum}"
+            return "--${name} must be a ${rule.type == 'integer' ? 'whole number' : 'number'} ${range}, not '${text}'."
+        }
+    }
+    return null
+}
+
+def modeFaults() {
+    def mode = params.mode
+    def faults = [
+        [mode in ['impute', 'compress'] && !params.input, "--mode ${mode} needs --input: a file of genotypes, or a sample sheet."],
+        [mode in ['impute', 'evaluate'] && !params.panel && !params.models, "--mode ${mode} needs --panel to train on, or --models from an earlier run."],
+        [mode == 'train' && !params.panel, '--mode train needs --panel.'],
+        [mode == 'train' && params.models, '--mode train does not take --models. To start from earlier models, use --from.'],
+        [mode == 'evaluate' && !(params.sites || params.depths || params.densities), '--mode evaluate needs something to compare: --sites, --depths or --densities.'],
+        [mode == 'evaluate' && params.models && !params.truth, '--mode evaluate with --models needs --truth: sequenced samples that the models were not trained on.'],
+        [mode == 'evaluate' && params.truth && params.holdout, 'Give --truth or --holdout, not both.'],
+        [mode != 'evaluate' && (params.depths || params.densities || params.holdout || params.truth), '--depths, --densities, --holdout and --truth need --mode evaluate.'],
+        [mode != 'compress' && (isOn(params.fill) || isOn(params.lossy)), '--fill and --lossy need --mode compress.'],
+    ]
+    return faults.findAll { fault -> fault[0] }.collect { fault -> fault[1] }
+}
+
+def isOn(flag) {
+    return flag.toString() == 'true'
+}
+
+def isCount(value) {
+    return value.toString() ==~ /\d+/
+}
+
+def listOf(value) {
+    return value == null ? [] : (value instanceof List ? value.join(',') : value.toString()).tokenize(', ')
+}
