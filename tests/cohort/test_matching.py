@@ -82,14 +82,14 @@ def test_another_array_is_accepted_and_has_no_vr2(impute, array_models, example,
     assert not imputed.flagged("VR2").records
 
 
-def test_one_region_in_a_hole_of_a_raw_file_is_not_refused(impute, array_models, target):
-    from hapweave.grud.model import find_models
-
-    model = find_models([array_models])[1]
-    holed = target.having(
-        r for r in target.records if r.contig == "chr1" and r.pos < model.region.flank_start
+def test_one_region_in_a_hole_of_a_raw_file_is_not_refused(impute, train_example, target):
+    models = train_example(
+        "--region", "chr1:190000-210000", "--flank-kb", 5, "--flank-markers", 1, "--epochs", 1
     )
-    assert "Few or no typed sites" in impute(model.path, holed).log
+    before = [record for record in target.records if record.contig == "chr1" and record.pos < 150_000]
+    after = [record for record in target.records if record.contig == "chr1" and record.pos > 250_000]
+    assert "Few or no typed sites" in impute(models, target.having(before + after)).log
+    assert "matched 0" in impute(models, target.having(after), status=1).log
 
 
 def test_sites_that_the_model_lacks_are_carried_in_order(impute, array_models, target, clean):

@@ -96,10 +96,15 @@ def _read_named(named: dict[int, str], end: int, known: list[Variant], trust: Tr
     bases = all(text in _COMPLEMENT for text in named.values())
     other_strand = {number: _COMPLEMENT[text] for number, text in named.items()} if bases else {}
     forward, reverse = _pairs(named, end, known), _pairs(other_strand, end, known)
-    two_way = bool(forward and reverse)
+    # Two ALTs of a multi-allelic site fit a strand as well, though they spell no variant.
+    letters = {letter for variant in known if _is_snp(variant) for letter in variant[:2]}
+    two_way = bases and all(
+        pairs or letters.issuperset(strand.values())
+        for pairs, strand in ((forward, named), (reverse, other_strand))
+    )
     if two_way and not trust.strand:
         return Reading(Outcome.AMBIGUOUS_STRAND, two_way=True)
-    flipped = bool(reverse) and not forward
+    flipped = bool(reverse) and not two_way
     named, found = (other_strand, reverse) if flipped else (named, forward)
 
     in_order = [pair for pair in found if pair[1] == 0]

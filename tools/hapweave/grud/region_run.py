@@ -82,10 +82,13 @@ class RegionRun:
         return bool(np.isfinite(self._validated_r2).any())
 
     def impute(self, seed: int, threads: int) -> None:
+        count = len(self._haploid)
+        if not len(self.r2):
+            self._tiles.add(np.empty((0, count, 2), np.uint16))
+            return
         imputer = Imputer(load_model(self._header.path), self._typed, seed=seed)
         if imputer.validated_r2 is not None:
             self._validated_r2 = imputer.validated_r2
-        count = len(self._haploid)
         size = min(imputer.batch_size, math.ceil(count / threads))
 
         def batches() -> Iterator[tuple[Calls, slice]]:

@@ -157,7 +157,9 @@ def _frequency(page: Page, frequency: Json) -> None:
         panel, cohort, counts = zip(*frequency["sites_by_panel_and_cohort_bin"], strict=True)
         middles = [[(number + 0.5) / FREQUENCY_BINS for number in column] for column in (panel, cohort)]
         scale = LogNorm(1, max(10, *counts))
-        mesh = axes.hist2d(*middles, FREQUENCY_BINS, [(0, 1), (0, 1)], weights=counts, norm=scale, cmin=1)[3]
+        mesh = axes.hist2d(*middles, FREQUENCY_BINS, range=[(0, 1)] * 2, weights=counts, norm=scale, cmin=1)[
+            3
+        ]
         axes.plot([0, 1], [0, 1], color=COLOURS[-1], linewidth=0.8)
         axes.set(xlabel="Panel", ylabel="Cohort", aspect=1)
         axes.figure.colorbar(mesh, label="Sites")

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.genome.calls import ABSENT, MISSING
+from hapweave.genome.contigs import canonical_contig
 from hapweave.grud.model import ModelHeader
 from hapweave.grud.report import some_of
 
 log = logging.getLogger("hapweave")
 
-MALE = 1
+MALE, FEMALE = 1, 2
 MOST_MALE_HETEROZYGOSITY = 0.02
 _HAPLOID, _DIPLOID = 1, 2  # bits of what has been seen
 
@@ -56,10 +57,11 @@ class Ploidies:
             return self.males(model)
         contig, count = model.region.contig, len(self._samples)
         seen = self._zones[contig, model.haploid_males]
-        if not model.haploid_males:  # a haploid organism's sample may lack a whole contig
-            elsewhere = np.bitwise_or.reduce([kinds for (_, on_x), kinds in self._zones.items() if not on_x])
-            everyone = np.bitwise_or.reduce(elsewhere)
-            seen = np.where(seen > 0, seen, np.where(elsewhere > 0, elsewhere, everyone))
+        # A haploid organism's sample may lack a whole contig, or have no call at all.
+        alike = [kinds for (_, single), kinds in self._zones.items() if single == model.haploid_males]
+        elsewhere = np.bitwise_or.reduce(alike)
+        everyone = np.where(self._sex == FEMALE, _DIPLOID, np.bitwise_or.reduce(elsewhere))
+        seen = np.where(seen > 0, seen, np.where(elsewhere > 0, elsewhere, everyone))
         haploid = seen == _HAPLOID
         if here := self._regions.get(model.checksum):
             single, double = (
@@ -78,7 +80,7 @@ class Ploidies:
                 "Samples given as male are often heterozygous on X: %s. Check their sex.",
                 some_of([self._samples[sample] for sample in doubtful]),
             )
-        single_x = [seen for (_, single_x), seen in self._zones.items() if single_x]
+        single_x = any(single and canonical_contig(contig) == "X" for contig, single in self._zones)
         if single_x and not self._regions and not self._sex.any():
             log.warning("No sample's sex is known, so all are imputed as diploid on X. Give --sex.")
 
