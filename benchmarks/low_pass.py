@@ -1,9 +1,9 @@
 """Simulated and real low-pass reads with a model trained without a site list, beside GLIMPSE2."""
 
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from hapweave.formats.reads import open_reads
 
 from benchmarks.cases import Case, chr20
 from benchmarks.comparing import against, score_all, speed_targets, time_all
@@ -11,6 +11,7 @@ from benchmarks.harness import DATA, Bench, arguments, run, target
 from benchmarks.imputers import Glimpse2, Hapweave, peers
 from benchmarks.scoring import OVERALL, read_table
 from hapweave.formats.reader import open_genotypes
+from hapweave.formats.reads import open_reads
 
 NA12878 = DATA / "lowcov-na12878"
 BAM = NA12878 / "NA12878.1x.bam"
@@ -44,24 +45,16 @@ def na12878_cases(bench: Bench) -> list[Case]:
     return cases
 
 
-def non_reference_matches(case: Case, output: Path) -> np.ndarray:
-    """[SNP or indel, matches or calls] where either call has an ALT. A site that the output lacks is 0/0."""
+def non_reference_matches(case: Case, output: Path) -> list[bool]:
+    """Whether the calls agree, wherever either has an ALT. A site that the output lacks counts as 0/0."""
     truth, imputed = read_table(case.truth, case.contig), read_table(output, case.contig)
-    counts = np.zeros((2, 2), int)
+    matches = []
     for key, row in truth.rows.items():
         real = truth.alleles[row, 0]
         called = imputed.alleles[imputed.rows[key], 0].sum() if key in imputed.rows else 0
         if real.min() >= 0 and real.sum() + called:
-            counts[int(len(key[1] + key[2]) > 2)] += real.sum() == called, 1
-    return counts
-
-
-def concordance_row(program: str, counts: np.ndarray) -> dict:
-    kinds = {"SNPs": counts[0], "indels": counts[1], "all": counts.sum(axis=0)}
-    shares = {
-        kind: 100 * float(matches / calls) if calls else None for kind, (matches, calls) in kinds.items()
-    }
-    return {"program": program, **shares, "calls": int(counts[:, 1].sum())}
+            matches.append(real.sum() == called)
+    return matches
 
 
 def agreement_with_mpileup() -> float:
@@ -84,17 +77,18 @@ def agreement_with_mpileup() -> float:
 
 
 def real_reads(bench: Bench) -> list[dict]:
-    counts: dict[str, np.ndarray] = {}
+    matches = defaultdict(list)
     for case in na12878_cases(bench):
         for imputer in [Hapweave(case, None), *peers(case, Glimpse2)]:
-            counts[imputer.name] = counts.get(imputer.name, 0) + non_reference_matches(
-                case, imputer.impute(BAM)
-            )
-    rows = {program: concordance_row(program, found) for program, found in counts.items()}
-    bench.table("NA12878 from a 1.1x BAM: non-reference concordance, %", list(rows.values()))
-    bound = rows["GLIMPSE2"]["all"] - 0.5 if "GLIMPSE2" in rows else None
+            matches[imputer.name] += non_reference_matches(case, imputer.impute(BAM))
+    percent = {program: 100 * float(np.mean(found)) for program, found in matches.items()}
+    rows = [
+        {"program": name, "calls": len(matches[name]), "agree, %": share} for name, share in percent.items()
+    ]
+    bench.table("NA12878 from a 1.1x BAM: non-reference concordance", rows)
+    bound = percent["GLIMPSE2"] - 0.5 if "GLIMPSE2" in percent else None
     return [
-        target("NA12878: concordance, within 0.5 of GLIMPSE2", rows["hapweave"]["all"], least=bound),
+        target("NA12878: concordance, within 0.5 of GLIMPSE2", percent["hapweave"], least=bound),
         target("NA12878: best genotype as from bcftools mpileup", agreement_with_mpileup(), least=0.99),
     ]
 

@@ -3,11 +3,13 @@
 import functools
 from collections.abc import Callable
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import click
 
 from hapweave.cli.common import INPUT_FILE
+from hapweave.cli.table_options import table_options
 from hapweave.genome.builds import BUILDS
 from hapweave.grud.plan import PanelInputs, PlanRules
 
@@ -15,7 +17,7 @@ _OPTIONS = [
     click.option(
         "--panel",
         "panels",
-        type=INPUT_FILE,
+        type=click.Path(dir_okay=False, path_type=Path),
         multiple=True,
         required=True,
         help="Reference panel: phased, or inbred lines. Repeat it for one file a chromosome.",
@@ -90,6 +92,7 @@ def panel_options(command: Callable[..., None]) -> Callable[..., None]:
         inputs = PanelInputs(*(options.pop(field.name) for field in fields(PanelInputs)))
         command(inputs, **options)
 
+    decorated = table_options(with_inputs, with_map=False)
     for option in reversed(_OPTIONS):
-        option(with_inputs)
-    return with_inputs
+        option(decorated)
+    return decorated

@@ -11,7 +11,7 @@ from typing import IO
 from hapweave.formats.lists import read_site_list
 from hapweave.formats.maps import GeneticMap, read_maps
 from hapweave.formats.reader import open_genotypes
-from hapweave.genome.builds import BUILDS, guess_build
+from hapweave.genome.builds import build_named, guess_build
 from hapweave.genome.contigs import spellings_of
 from hapweave.genome.regions import LAST_POSITION, Region, parse_span, write_regions
 from hapweave.grud.panel import Panel, Survey
@@ -29,9 +29,9 @@ log = logging.getLogger("hapweave")
 
 
 def plan_regions(inputs: PanelInputs, output: Path, *, threads: int) -> list[Region]:
-    refuse_overwriting([output], inputs.files())
     genetic_map = read_maps(inputs.maps) if inputs.maps else None
     with open_panel(inputs, PRESETS["default"].min_allele_count, threads=threads) as panel:
+        refuse_overwriting([output], [*panel.source.paths, inputs.sites, *inputs.maps])
         regions = list(plan_all(panel, inputs, genetic_map))
     write_regions(output, regions)
     log.info(f"Wrote {len(regions):,} regions to {output}.")
@@ -43,12 +43,12 @@ def open_panel(
     inputs: PanelInputs, preset_allele_count: int, *, threads: int, store: IO[bytes] | None = None
 ) -> Iterator[Panel]:
     site_list = read_site_list(inputs.sites) if inputs.sites else None
-    with open_genotypes(inputs.panels, threads=threads) as source:
+    with open_genotypes(inputs.panels, threads=threads, layout=inputs.layout) as source:
         yield Panel(
             source,
             str(inputs.panels[0]) + (" and the other panel files" if len(inputs.panels) > 1 else ""),
             site_list=site_list,
-            build=BUILDS[inputs.build] if inputs.build else guess_build(source.contigs),
+            build=build_named(inputs.build) if inputs.build else guess_build(source.contigs),
             inbred=inputs.inbred,
             min_allele_count=inputs.min_allele_count or preset_allele_count,
             store=store,

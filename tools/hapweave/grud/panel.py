@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from hapweave.formats.lists import SiteList
 from hapweave.formats.reader import GenotypeSource
+from hapweave.formats.table_order import UNPLACED
 from hapweave.genome.builds import single_x_span
 from hapweave.genome.calls import MISSING, CallBlock
 from hapweave.genome.regions import Region
@@ -76,10 +77,11 @@ class Panel:
         self.name, self.build, self.min_allele_count = name, build, min_allele_count
         self.source = source
         self._site_list, self._store = site_list, store
+        self._unplaced: set[int] = set()
         self.probe = self._read_probe(inbred)
 
     def survey_all(self) -> list[Survey]:
-        blocks = track(self.source.blocks(), "Reading the panel, blocks")
+        blocks = track(self._placed_blocks(), "Reading the panel, blocks")
         return [
             self._survey(*contig_blocks)
             for contig_blocks in groupby(blocks, lambda block: block.sites.contig)
@@ -111,7 +113,7 @@ class Panel:
 
     def report(self, surveys: Iterable[Survey]) -> None:
         """Log what became of the records."""
-        tally = sum((survey.tally for survey in surveys), Counter[str]())
+        tally = sum((survey.tally for survey in surveys), Counter(unplaced=len(self._unplaced)))
         kind = "inbred lines, one haplotype each" if self.probe.inbred else "samples"
         log.info(f"Read {tally['records']:,} records of {len(self.source.samples):,} {kind}.")
         lines = {
@@ -122,22 +124,31 @@ class Panel:
             "monomorphic": "Left out, as they do not vary in the panel",
             "placeholder": "Left out, as ALT is '.', '*' or a placeholder",
             "repeated": "Left out, as they repeat an earlier record",
+            "unplaced": "Left out, as they have no contig and position",
             "heterozygous": "Unphased heterozygous calls treated as gaps",
         }
         for key, text in lines.items():
             if tally[key]:
                 log.info(f"{text}: {tally[key]:,}")
 
+    def _placed_blocks(self) -> Iterator[CallBlock]:
+        """A table's markers without a place have made-up positions, which no cohort could be matched to."""
+        for block in self.source.blocks():
+            if self.source.format == "table" and block.sites.contig == UNPLACED:
+                self._unplaced.update(block.sites.pos.tolist())
+            else:
+                yield block
+
     def _read_probe(self, inbred: bool | None) -> Probe:
         blocks: list[CallBlock] = []
         wanted = PROBE_RECORDS
-        for block in self.source.blocks():
+        for block in self._placed_blocks():
             blocks.append(CallBlock(block.sites[:wanted], block.alleles[:wanted], block.phased[:wanted]))
             wanted -= len(blocks[-1].sites)
             if not wanted:
                 break
         if not blocks:
-            raise DataError(f"{self.name} has no records. Check that it is the panel you meant.")
+            raise DataError(f"{self.name} has no records with a contig and position, which a model needs.")
         if inbred is None:
             inbred = looks_inbred(np.concatenate([block.alleles for block in blocks]))
         splitter = Splitter(self.name, self.source.samples, inbred)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from hapweave.formats.table_options import TableLayout
 from hapweave.genome.regions import LAST_POSITION, Region
 
 VARIANTS_A_MARKER = 10  # without a site list, about one variant in ten is taken to be on the array
@@ -36,9 +37,7 @@ class PanelInputs:
     inbred: bool | None = None
     min_allele_count: int | None = None
     rules: PlanRules = PlanRules()
-
-    def files(self) -> list[Path | None]:
-        return [*self.panels, self.sites, *self.maps]
+    layout: TableLayout | None = None
 
 
 @dataclass(frozen=True)

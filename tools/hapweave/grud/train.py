@@ -51,6 +51,8 @@ def train_models(
     """Write a model a region into `output`. `changes` are to the preset's settings; None changes nothing."""
     if cores and regions:
         raise UsageError("Give --region or --regions, not both.")
+    if preset not in PRESETS:
+        raise UsageError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
     require_torch("Training")
     changes["min_allele_count"] = inputs.min_allele_count
     chosen = {name: value for name, value in changes.items() if value is not None}
@@ -72,9 +74,7 @@ def train_models(
         else:
             plan = plan_all(panel, inputs, genetic_map)
         paths = {region: output / model_name(region) for region in plan}
-        refuse_overwriting(
-            paths.values(), [*inputs.files(), *panel.source.paths, *(header.path for header in parents)]
-        )
+        refuse_overwriting(paths.values(), [header.path for header in parents])
         finished = _earlier_models(output, paths)
         to_train = _unfinished(panel, plan, genetic_map, recipe, finished)
         for model in fit_regions(
@@ -87,10 +87,12 @@ def train_models(
 
 def model_name(region: Region) -> str:
     """A name that is safe in any shell and file system, and differs for contigs that differ."""
-    contig = re.sub(r"^[.-]|[^A-Za-z0-9._-]", "_", region.contig)[:80]
-    if contig != region.contig:
-        contig += "-" + hashlib.sha256(region.contig.encode()).hexdigest()[:8]
-    return f"{contig}_{region.start}-{region.end}.grud"
+    return f"{_safe(region.contig)}_{region.start}-{region.end}.grud"
+
+
+def _safe(contig: str) -> str:
+    safe = re.sub(r"^[.-]|[^A-Za-z0-9._-]", "_", contig)[:80]
+    return safe if safe == contig else f"{safe}-{hashlib.sha256(contig.encode()).hexdigest()[:8]}"
 
 
 def _refuse_small_panel(panel: Panel, settings: Settings, chosen: set[str]) -> None:
@@ -112,7 +114,8 @@ def _refuse_small_panel(panel: Panel, settings: Settings, chosen: set[str]) -> N
 def _earlier_models(output: Path, paths: dict[Region, Path]) -> dict[Region, str]:
     """The provenance of each planned model that is already there. A damaged one is trained again."""
     finished = {}
-    for path in sorted(output.glob("*.grud")):
+    contigs = {_safe(region.contig) for region in paths}
+    for path in sorted(path for path in output.glob("*.grud") if path.name.rpartition("_")[0] in contigs):
         try:
             [header] = find_models([path])
         except DataError:
