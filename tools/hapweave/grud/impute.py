@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
-from hapweave.formats.chunks import core_lines
+from hapweave.formats.chunks import core_lines, order_lines
 from hapweave.formats.writer import OutputHeader, Writer, choose_format, open_writer, provenance_lines
 from hapweave.genome.regions import LAST_POSITION, Region
 from hapweave.grud.borders import Trail
@@ -67,12 +67,14 @@ def _check_r2(cohort: Cohort, min_r2: float) -> None:
 
 
 def _header(cohort: Cohort, fields: Sequence[str]) -> OutputHeader:
-    models = cohort.models
+    models, marker = cohort.models, cohort.intake.marker
+    ranks = {model.region.contig: model.contig_rank for model in models}
     meta = [
         *provenance_lines(),
         f"##hapweave_evidence={cohort.intake.evidence}",
         *(f"##hapweave_model={model.checksum}" for model in models),
         *core_lines((model.region.contig, model.region.start, model.region.end) for model in models),
+        *order_lines(ranks, marker.batch if marker and marker.batches > 1 else None),
     ]
     contigs = {model.region.contig: model.contig_length for model in models}
     return OutputHeader(cohort.intake.samples, contigs, fields, INFO, meta)

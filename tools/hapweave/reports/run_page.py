@@ -136,7 +136,7 @@ def _quality(page: Page, run: RunSummary) -> None:
 def _matching(page: Page, matching: Json) -> None:
     page.heading("Matching to the models")
     rows = [row for row in matching["outcomes"].values() if row["records"]]
-    page.table(["Records", "Were", "Because of"], [[r["records"], r["action"], r["reason"]] for r in rows])
+    page.table(["Records", "Outcome", "Reason"], [[r["records"], r["action"], r["reason"]] for r in rows])
     if renamed := list(matching["contigs_renamed"].items()):
         page.text(
             "Contigs renamed: " + ", ".join(f"{old} to {new}" for old, new in renamed[:MOST_ROWS]) + "."
@@ -162,7 +162,7 @@ def _frequency(page: Page, frequency: Json) -> None:
         ]
         axes.plot([0, 1], [0, 1], color=COLOURS[-1], linewidth=0.8)
         axes.set(xlabel="Panel", ylabel="Cohort", aspect=1)
-        axes.figure.colorbar(mesh, label="Sites")
+        axes.figure.colorbar(mesh, label="Sites", format="{x:,.0f}").minorticks_off()
 
     page.plot("ALT frequency in the cohort against the panel", draw, (5.4, 4.4))
     outliers = sorted(frequency["outliers"], key=lambda site: -abs(site["cohort"] - site["panel"]))[:10]
