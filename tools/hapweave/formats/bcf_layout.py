@@ -36,6 +36,13 @@ class Records:
     offsets: NDArray[np.int64]  # [record + 1] in `data`
     pos: NDArray[np.int64]
     length: NDArray[np.int64]  # bases covered
+    blocks: list[bytes] | None = None  # `data` as BGZF, where a copy of it is at hand
+
+    def __getitem__(self, rows: slice) -> "Records":
+        start, stop, _ = rows.indices(len(self.pos))
+        offsets = self.offsets[start : stop + 1]
+        data = memoryview(self.data)[offsets[0] : offsets[-1]]
+        return Records(self.contig, data, offsets - offsets[0], self.pos[rows], self.length[rows])
 
 
 def typed_integer(value: int) -> bytes:
@@ -54,3 +61,12 @@ def descriptor(kind: int, count: int) -> bytes:
 def typed_text(text: str) -> bytes:
     data = text.encode(errors="surrogateescape")
     return descriptor(CHAR, len(data)) + data
+
+
+def windows(data: bytes | bytearray | memoryview, width: int) -> NDArray[np.uint8]:
+    """[start, width]: the bytes from each place in `data`, which can be changed if `data` can."""
+    return np.ndarray((len(data) - width + 1, width), np.uint8, data, strides=(1, 1))
+
+
+def fixed_parts(data: bytes | bytearray | memoryview, starts: NDArray[np.int64]) -> NDArray:
+    return windows(data, FIXED_PART.itemsize)[starts].view(FIXED_PART)[:, 0]

@@ -1,12 +1,16 @@
 """What the header of an imputed chunk tells merge-regions."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from urllib.parse import quote, unquote
 
-Span = tuple[str, int, int]  # contig, first and last position
+from hapweave.formats.source import Span
 
 CORE_PREFIX = "##hapweave_core="
+RANK_PREFIX = "##hapweave_contig_rank="
+BATCH_PREFIX = "##hapweave_sample_batch="
+_RANK = re.compile(RANK_PREFIX + r"(\d+),(.+)")
+_BATCH = re.compile(BATCH_PREFIX + r"(\d+)")
 _CORE = re.compile(CORE_PREFIX + r"<ID=.*?,Contig=([^,]+),Start=(\d+),End=(\d+)[,>]")
 
 
@@ -34,3 +38,17 @@ def core_lines(cores: Iterable[Span]) -> list[str]:
 def parse_cores(meta: Iterable[str]) -> list[Span]:
     found = filter(None, map(_CORE.match, meta))
     return [(unquote(line[1], errors="surrogateescape"), int(line[2]), int(line[3])) for line in found]
+
+
+def order_lines(contig_ranks: Mapping[str, int], sample_batch: int | None = None) -> list[str]:
+    """Header lines with each contig's place in the panel, and the chunk's among the batches of samples."""
+    lines = [f"{RANK_PREFIX}{rank},{contig}" for contig, rank in contig_ranks.items()]
+    return lines if sample_batch is None else [*lines, f"{BATCH_PREFIX}{sample_batch}"]
+
+
+def parse_contig_ranks(meta: Iterable[str]) -> dict[str, int]:
+    return {line[2]: int(line[1]) for line in filter(None, map(_RANK.fullmatch, meta))}
+
+
+def parse_sample_batch(meta: Iterable[str]) -> int | None:
+    return next((int(line[1]) for line in filter(None, map(_BATCH.fullmatch, meta))), None)

@@ -38,7 +38,7 @@ def pack(pieces: Iterator[Records], compressed: bool) -> Packed:
     starts, positions, lengths = [], [], []
     size = 0
     for piece in pieces:
-        blocks += bgzf_blocks.compress(piece.data) if compressed else [bytes(piece.data)]
+        blocks += piece.blocks or bgzf_blocks.compress(piece.data) if compressed else [bytes(piece.data)]
         starts.append(piece.offsets[:-1] + size)
         positions.append(piece.pos)
         lengths.append(piece.length)

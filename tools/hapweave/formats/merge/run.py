@@ -1,0 +1,248 @@
+"""Merge chunks into one indexed file."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise, zip_longest
+from pathlib import Path
+
+from hapweave.formats.bcf_layout import Records
+from hapweave.formats.merge import plan
+from hapweave.formats.merge.batches import paste
+from hapweave.formats.merge.edits import Edits, passes
+from hapweave.formats.merge.header import merged_contigs, merged_lines
+from hapweave.formats.merge.phase import Flips, find_flips, unpack
+from hapweave.formats.merge.plan import Chunk, MisleadingCoresError, Part
+from hapweave.formats.merge.record import Record, each_record, joined
+from hapweave.formats.merge.stream import ChunkStream, copy_as_bcf, malformed_in
+from hapweave.formats.output_header import header_text
+from hapweave.formats.record_file import Packed, open_record_file, pack
+from hapweave.formats.vcf_header import parse_header
+from hapweave.formats.writer import choose_format
+from hapweave.genome.regions import Region, read_regions
+from hapweave.support.errors import DataError, UsageError
+from hapweave.support.output import refuse_overwriting
+from hapweave.support.progress import track
+from hapweave.support.threads import ordered_map
+
+log = logging.getLogger("hapweave")
+
+_TASK_BYTES = 1 << 21
+_MOST_GAPS_SHOWN = 10
+
+Task = Callable[[], Packed | None]
+
+
+@dataclass(frozen=True)
+class _Options:
+    output: Path
+    format: str
+    regions: Sequence[Region]
+    min_r2: float
+    threads: int
+    tmp_dir: Path | None
+
+
+def merge_regions(
+    chunks: Sequence[Path],
+    output: Path,
+    *,
+    output_format: str | None = None,
+    regions: Path | None = None,
+    sample_batches: bool = False,
+    min_r2: float = 0.0,
+    threads: int = 1,
+    tmp_dir: Path | None = None,
+) -> int:
+    """Join `chunks`, given in any order, and return the number of records written."""
+    if not chunks:
+        raise UsageError("no chunk was given.")
+    chosen = choose_format(output, output_format)
+    refuse_overwriting([output], [*chunks, regions])
+    options = _Options(output, chosen, read_regions(regions) if regions else [], min_r2, threads, tmp_dir)
+    batches = plan.open_batches(chunks, sample_batches)
+    try:
+        return _Merge(batches, options, trust_cores=True).write()
+    except MisleadingCoresError:
+        return _Merge(batches, options, trust_cores=False).write()
+
+
+class _Merge:
+    def __init__(self, batches: list[list[Chunk]], options: _Options, trust_cores: bool) -> None:
+        self._options = options
+        find_parts = plan.parts_by_cores if trust_cores else plan.parts_by_records
+        unordered = [find_parts(batch, options.threads) for batch in batches]
+        parts, chunks = [p for batch in unordered for p in batch], [c for batch in batches for c in batch]
+        contigs = plan.contig_order(chunks, parts, options.regions)
+        self._batches = [plan.in_order(batch, contigs) for batch in unordered]
+        for overlap in filter(None, map(plan.find_overlap, self._batches)):
+            raise MisleadingCoresError if trust_cores else overlap
+        plan.require_regions(options.regions, batches, parts, contigs)
+        self._owned = plan.owned_spans(chunks, contigs)
+        self._chunks = list(
+            dict.fromkeys([*(part.chunk for batch in self._batches for part in batch), *chunks])
+        )
+        self._contigs = merged_contigs(chunks, contigs)
+        samples = [name for batch in batches for name in batch[0].header.samples]
+        self._text = partial(header_text, merged_lines(self._chunks, contigs), samples=samples)
+        self._header = parse_header(options.output, self._text(self._contigs))
+        self._flips: Flips = {}
+        for batch_parts in self._batches:
+            self._flips |= find_flips(batch_parts, options.threads)
+        self._as_text: Callable[[Records], Records] | None = None
+        self._empty: list[Part] = []
+
+    def write(self) -> int:
+        options = self._options
+        if len(self._batches) > 1:
+            tasks, threads = self._pasting_tasks(), options.threads
+        else:
+            # The threads inflate if the blocks can be copied, and otherwise change and compress them.
+            copying = all(self._copies(part) for part in self._batches[0])
+            tasks = self._tasks(options.threads if copying else 1)
+            threads = 1 if copying else options.threads
+        with open_record_file(options.output, options.format, self._text, self._contigs) as file:
+            for packed in filter(None, ordered_map(lambda task: task(), tasks, threads)):
+                file.append(packed)
+        self._report(file.records)
+        return file.records
+
+    def _stays_text(self, chunk: Chunk) -> bool:
+        plain = len(self._batches) == 1 and not self._options.min_r2 and self._options.format != "bcf"
+        return plain and chunk.format == "vcf" and not any(part.chunk is chunk for part in self._flips)
+
+    def _copies(self, part: Part) -> bool:
+        if part.chunk.format == "vcf":
+            return self._stays_text(part.chunk)
+        unchanged = part not in self._flips and not Edits.between(
+            part.chunk.header, self._header, part.contig, None
+        )
+        return unchanged and self._options.format == "bcf" and not self._options.min_r2
+
+    def _pieces(self, parts: list[Part], threads: int) -> Iterator[tuple[Part, Records, Edits | None]]:
+        """The records of one batch in order, with what they need if they are BCF."""
+        last_parts = {part.chunk: part for part in parts}
+        streams: dict[Chunk, tuple[ChunkStream, ExitStack]] = {}
+        with ExitStack() as all_open:
+            for part in track(parts, "regions merged", len(parts)) if parts is self._batches[0] else parts:
+                chunk = part.chunk
+                if chunk not in streams:
+                    stack = all_open.enter_context(ExitStack())
+                    streams[chunk] = self._open(chunk, parts, threads, stack), stack
+                stream, stack = streams[chunk]
+                flip = unpack(self._flips[part], part) if part in self._flips else None
+                edits = (
+                    Edits.between(stream.header, self._header, part.contig, flip) if stream.is_bcf else None
+                )
+                copy_blocks = len(self._batches) == 1 and self._options.format != "vcf" and self._copies(part)
+                records = None
+                for records in stream.records(part, copy_blocks):
+                    yield part, records, edits
+                if records is None:
+                    self._empty.append(part)
+                if part is last_parts[chunk]:
+                    stream.finish()
+                    stack.close()
+                    del streams[chunk]
+
+    def _open(self, chunk: Chunk, parts: list[Part], threads: int, stack: ExitStack) -> ChunkStream:
+        path = chunk.path
+        if chunk.format == "vcf" and not self._stays_text(chunk):
+            path = stack.enter_context(copy_as_bcf(chunk, list(self._contigs), self._options.tmp_dir))
+        own = [part for part in parts if part.chunk is chunk]
+        return stack.enter_context(closing(ChunkStream(chunk, path, own, threads)))
+
+    def _tasks(self, threads: int) -> Iterator[Task]:
+        def work(part: Part, records: Records, edits: Edits | None) -> Packed | None:
+            if edits is None:
+                return pack(iter([records]), self._options.format != "vcf")
+            with malformed_in(part.chunk.path, records):
+                records = edits.apply(records)
+                if not self._options.min_r2:
+                    return self._pack(records)
+                kept = [bytes(data) for data in each_record(records) if self._passes(Record.parse(data))]
+                return self._pack(joined(records.contig, kept)) if kept else None
+
+        return (partial(work, *piece) for piece in self._pieces(self._batches[0], threads))
+
+    def _pasting_tasks(self) -> Iterator[Task]:
+        def work(contig: str, rows: list[list[Record]]) -> Packed | None:
+            pasted = (paste(row, self._header.keys) for row in rows)
+            kept = [record.to_bytes() for record in pasted if self._passes(record)]
+            return self._pack(joined(contig, kept)) if kept else None
+
+        contig, size = "", 0
+        rows: list[list[Record]] = []
+        for row in zip_longest(*map(self._parsed, self._batches)):
+            _require_same_site(row, self._batches)
+            if rows and (row[0].contig != contig or size >= _TASK_BYTES):
+                yield partial(work, contig, rows)
+                rows, size = [], 0
+            contig = row[0].contig
+            rows.append([cell.record for cell in row])
+            size += sum(cell.size + 1024 for cell in row)
+        if rows:
+            yield partial(work, contig, rows)
+
+    def _parsed(self, parts: list[Part]) -> Iterator["_Cell"]:
+        for part, records, edits in self._pieces(parts, 1):
+            assert edits is not None
+            with malformed_in(part.chunk.path, records):
+                for pos, data in zip(records.pos.tolist(), each_record(edits.apply(records)), strict=True):
+                    yield _Cell(part.chunk.path, part.contig, pos, len(data), Record.parse(data))
+
+    def _passes(self, record: Record) -> bool:
+        return passes(record, self._header.keys, self._options.min_r2)
+
+    def _pack(self, records: Records) -> Packed:
+        if self._options.format != "bcf":
+            if self._as_text is None:  # only now, since copying text needs no numba
+                from hapweave.formats.vcf_text import VcfFormatter
+
+                self._as_text = VcfFormatter(list(self._header.keys), len(self._header.samples)).format
+            records = self._as_text(records)
+        return pack(iter([records]), self._options.format != "vcf")
+
+    def _report(self, records: int) -> None:
+        gaps = [(c, end + 1, start - 1) for (b, _, end), (c, start, _) in pairwise(self._owned) if b == c]
+        if self._options.regions:
+            gaps = []
+        empty = list(dict.fromkeys(part.span for part in self._empty))
+        for spans, what in ((gaps, "no chunk covers"), (empty, "there are no records in")):
+            if spans:
+                more = f" and {len(spans) - _MOST_GAPS_SHOWN:,} more" * (len(spans) > _MOST_GAPS_SHOWN)
+                log.warning("%s %s%s", what, ", ".join(map(plan.spell, spans[:_MOST_GAPS_SHOWN])), more)
+        log.info(
+            "wrote %s: %s records of %s samples from %s chunks%s",
+            self._options.output, f"{records:,}", f"{len(self._header.samples):,}", f"{len(self._chunks):,}",
+            f", with haplotypes exchanged at {len(self._flips):,} borders" if self._flips else "",
+        )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class _Cell:
+    """A record of one batch."""
+
+    path: Path
+    contig: str
+    pos: int
+    size: int
+    record: Record
+
+    @property
+    def site(self) -> tuple[bytes, bytes]:
+        return self.record.place[:12], self.record.alleles  # all of the place but QUAL
+
+
+def _require_same_site(row: Sequence[_Cell | None], batches: Sequence[Sequence[Part]]) -> None:
+    first = min(filter(None, row), key=lambda cell: cell.pos)
+    for cell, parts in zip(row, batches, strict=True):
+        if cell is None or cell.site != first.site:
+            other = cell.path if cell else parts[-1].chunk.path if parts else "another chunk"
+            raise DataError(
+                f"the record at {first.contig}:{first.pos} of {first.path} has no match in the batch of {other}. "
+                "Every batch of samples needs the same sites: look for a missing chunk, and filter by R2 only "
+                "when merging."
+            )

@@ -1,0 +1,238 @@
+"""A chunk's records as they are stored, each stretch with the compressed blocks that hold it."""
+
+import re
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from hapweave.formats import bcf_layout as bcf
+from hapweave.formats import bgzf, bgzf_blocks
+from hapweave.formats.bcf_reader import read_bcf_header, whole_records
+from hapweave.formats.merge.plan import Chunk, MisleadingCoresError, Part
+from hapweave.formats.merge.record import MALFORMED, Record, each_record
+from hapweave.formats.variant_file import contig_runs
+from hapweave.formats.vcf_header import VcfHeader
+from hapweave.formats.vcf_reader import read_vcf_header, whole_lines
+from hapweave.support.errors import DataError
+from hapweave.support.threads import ordered_map
+
+_GROUP_BYTES = 1 << 21
+_FIXED_COLUMNS = re.compile(rb"([^\t\n]+)\t(\d{1,10})\t[^\t\n]*\t([^\t\n]*)(?:\t[^\t\n]*){3}\t([^\t\r\n]*)")
+_END = re.compile(rb"(?:^|;)END=(\d{1,10})")
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    records: bcf.Records
+    start: int  # in the inflated file
+    blocks: list[tuple[int, bgzf.Block]]  # each with its start in the inflated file
+
+    def copy_of(self, first: int, stop: int) -> bcf.Records:
+        """These rows, with whole blocks copied and only the two ends compressed again."""
+        records = self.records[first:stop]
+        start = self.start + int(self.records.offsets[first])
+        whole = [
+            (at - start, block)
+            for at, block in self.blocks
+            if block.size and start <= at and at + block.size <= start + len(records.data)
+        ]
+        if not whole:
+            return records
+        head, tail = records.data[: whole[0][0]], records.data[whole[-1][0] + whole[-1][1].size :]
+        copied = [block.raw for _, block in whole]
+        return replace(records, blocks=[*bgzf_blocks.compress(head), *copied, *bgzf_blocks.compress(tail)])
+
+
+class ChunkStream:
+    """Reads a chunk once, if its parts are asked for in its own order."""
+
+    def __init__(self, chunk: Chunk, path: Path, parts: list[Part], threads: int) -> None:
+        """`path` is the chunk's, or that of its copy as BCF."""
+        self.is_bcf = chunk.format == "bcf" or path != chunk.path
+        self.header, self._header_bytes = (read_bcf_header if self.is_bcf else read_vcf_header)(path)
+        self._chunk, self._path, self._parts, self._threads = chunk, path, parts, threads
+        self._stretches = self._read()
+        self._held: _Stretch | None = None
+        self._furthest: dict[str, int] = {}  # the last position read on each contig
+
+    def records(self, part: Part, copy_blocks: bool) -> Iterator[bcf.Records]:
+        held = self._held
+        if part.contig in self._furthest and not (held and held.records.contig == part.contig):
+            self.close()
+            self._stretches, self._held, self._furthest = self._read(), None, {}
+        while stretch := self._held or self._next():
+            self._held = stretch
+            records = stretch.records
+            if records.contig == part.contig:
+                first, stop = map(int, np.searchsorted(records.pos, [part.start, part.end + 1]))
+                for start, end in self._without_flanks(records, first, stop):
+                    yield stretch.copy_of(start, end) if copy_blocks else records[start:end]
+                if stop < len(records.pos):
+                    return
+            elif part.contig in self._furthest:
+                return
+            self._held = None
+
+    def finish(self) -> None:
+        """Check what follows the last part."""
+        while self._next():
+            pass
+
+    def close(self) -> None:
+        self._stretches.close()
+
+    def _next(self) -> _Stretch | None:
+        stretch = next(self._stretches, None)
+        if stretch is None:
+            return None
+        contig, pos = stretch.records.contig, stretch.records.pos
+        falls = np.flatnonzero(np.diff(pos, prepend=self._furthest.get(contig, 0)) < 0)
+        if len(falls) or (contig in self._furthest and contig != next(reversed(self._furthest))):
+            place = f"{contig}:{pos[falls[0] if len(falls) else 0]}"
+            raise DataError(f"{self._chunk.path} is not sorted at {place}. Sort it with `bcftools sort`.")
+        self._furthest[contig] = int(pos[-1])
+        owned = np.zeros(len(pos), bool)
+        for part in self._parts:
+            if part.contig == contig:
+                owned |= (pos >= part.start) & (pos <= part.end)
+        if not all(self._is_flank(stretch.records, row) for row in np.flatnonzero(~owned).tolist()):
+            raise MisleadingCoresError
+        return stretch
+
+    def _without_flanks(self, records: bcf.Records, first: int, stop: int) -> list[tuple[int, int]]:
+        """Flank records lie outside the declared cores, so only a part that is not such a core can hold any."""
+        inside = any(
+            contig == records.contig and start <= records.pos[first] and records.pos[stop - 1] <= end
+            for contig, start, end in (self._chunk.cores if first < stop else [])
+        )
+        rows = range(first, stop) if "FLANK" in self.header.info_types and not inside else []
+        cuts = [first - 1, *(row for row in rows if self._is_flank(records, row)), stop]
+        return [(before + 1, after) for before, after in pairwise(cuts) if before + 1 < after]
+
+    def _is_flank(self, records: bcf.Records, row: int) -> bool:
+        data = next(each_record(records[row : row + 1]))
+        if self.is_bcf:
+            with malformed_in(self._chunk.path, records):
+                return self.header.keys.get("FLANK") in Record.parse(data).info
+        columns = _FIXED_COLUMNS.match(data)
+        return columns is not None and b"FLANK" in columns[4].split(b";")
+
+    def _read(self) -> Generator[_Stretch, None, None]:
+        blocks: deque[tuple[int, bgzf.Block]] = deque()
+        start = self._header_bytes
+        split = _bcf_records if self.is_bcf else _text_records
+        for records in split(self._chunk.path, self.header, self._inflate(blocks), start):
+            while blocks and blocks[0][0] < start:
+                blocks.popleft()
+            yield _Stretch(records, start, list(blocks))
+            start += len(records.data)
+
+    def _inflate(self, blocks: deque[tuple[int, bgzf.Block]]) -> Iterator[bytes]:
+        """Every block is inflated, copied or not: that checks it, and finds the records for the index."""
+        path = self._path
+        if not bgzf.is_bgzf(path):
+            yield from bgzf.read_chunks(path, size=_GROUP_BYTES)
+            return
+
+        def groups() -> Iterator[list[bgzf.Block]]:
+            group: list[bgzf.Block] = []
+            at = group_start = 0
+            for block in bgzf.read_blocks(path):
+                blocks.append((at, block))
+                group.append(block)
+                at += block.size
+                if at - group_start >= _GROUP_BYTES:
+                    yield group
+                    group, group_start = [], at
+            yield group
+
+        yield from ordered_map(
+            lambda g: b"".join([bgzf.inflate(path, b) for b in g]), groups(), self._threads
+        )
+
+
+@contextmanager
+def malformed_in(path: Path, records: bcf.Records) -> Iterator[None]:
+    try:
+        yield
+    except MALFORMED:
+        place = f"{records.contig}:{records.pos[0]}-{records.pos[-1]}"
+        raise DataError(f"{path}: a record in {place} is malformed. Copy or make the file again.") from None
+
+
+def _bcf_records(path: Path, header: VcfHeader, chunks: Iterator[bytes], skip: int) -> Iterator[bcf.Records]:
+    for data, bounds in whole_records(path, chunks, skip):
+        fixed = bcf.fixed_parts(data, bounds[:-1])
+        counts = fixed["sample_and_field_count"]
+        pos, length = fixed["start"] + np.int64(1), fixed["length"].astype(np.int64)
+        other_samples = (counts & 0xFFFFFF != len(header.samples)) & (counts >> 24 > 0)
+        for first, stop in contig_runs(fixed["contig"]):
+            contig = header.contig_names.get(fixed["contig"][first])
+            if contig is None or other_samples.any():
+                raise DataError(f"{path}: its records do not fit its header. Copy or make the file again.")
+            yield bcf.Records(contig, data, bounds, pos, length)[first:stop]
+
+
+def _text_records(path: Path, header: VcfHeader, chunks: Iterator[bytes], skip: int) -> Iterator[bcf.Records]:
+    tabs = 8 + len(header.samples) if header.samples else 7
+    for data, size in whole_lines(chunks):
+        at, skip = skip, max(0, skip - size)
+        contigs, rows = [], []
+        while at < size:
+            columns, after = _FIXED_COLUMNS.match(data, at), data.index(b"\n", at) + 1
+            if columns is None:
+                raise _bad_line(path, data, at)
+            pos, end = int(columns[2]), _END.search(columns[4]) if b"END=" in columns[4] else None
+            contigs.append(columns[1])
+            rows.append((at, pos, int(end[1]) - pos + 1 if end and int(end[1]) >= pos else len(columns[3])))
+            at = after
+        if rows:
+            starts, positions, lengths = np.array(rows).T
+            # Only a file's last line can be cut short, so counting the columns of each buffer's last is enough.
+            if data.count(b"\t", starts[-1], size) != tabs:
+                raise _bad_line(path, data, starts[-1])
+            for first, stop in contig_runs(np.array(contigs, object)):
+                contig = contigs[first].decode(errors="replace")
+                yield bcf.Records(contig, data, np.append(starts, size), positions, lengths)[first:stop]
+
+
+def _bad_line(path: Path, data: bytes, at: int) -> DataError:
+    line = data[at : at + 40].partition(b"\n")[0].decode(errors="replace")
+    return DataError(f"{path}: the line that starts {line!r} is cut short or malformed. Make the file again.")
+
+
+@contextmanager
+def copy_as_bcf(chunk: Chunk, contigs: list[str], tmp_dir: Path | None) -> Iterator[Path]:
+    """A text chunk as uncompressed BCF, by htslib. `contigs` are those of its records."""
+    import pysam
+
+    verbosity = pysam.set_verbosity(0)
+    with TemporaryDirectory(dir=tmp_dir, prefix="hapweave-") as folder:
+        source, copy = chunk.path, Path(folder, "chunk.bcf")
+        with source.open("rb") as file:
+            gzipped = file.read(2) == bgzf.GZIP_MAGIC
+        if gzipped and not bgzf.is_bgzf(source):  # pysam does not read plain gzip
+            with (source := Path(folder, "chunk.vcf")).open("wb") as text:
+                text.writelines(bgzf.read_chunks(chunk.path))
+        try:
+            with source.open("rb") as file, pysam.VariantFile(file) as records:  # type: ignore[arg-type]
+                for contig in contigs:
+                    if contig not in records.header.contigs:
+                        records.header.contigs.add(contig)
+                with pysam.VariantFile(str(copy), "wb0", header=records.header) as output:
+                    for record in records:
+                        output.write(record)
+        except (OSError, ValueError) as error:
+            raise DataError(
+                f"{chunk.path} could not be turned into BCF in {folder}: {error}. Check that the file is whole, "
+                "that its header defines all its keys, and that --tmp-dir has room."
+            ) from None
+        finally:
+            pysam.set_verbosity(verbosity)
+        yield copy
