@@ -122,7 +122,7 @@ def test_neither_calls_nor_likelihoods(impute, any_models, sequenced):
 
 def test_reads_of_two_samples(impute, any_models, sequenced, tmp_path):
     first, second = (write_reads(tmp_path / f"{n}.bam", f"person{n}", n, sequenced) for n in (0, 1))
-    result = impute(any_models, first, "--input", second)
+    result = impute(any_models, first, second)
     assert "from the reads" in result.log and result.vcf.samples == ["person0", "person1"]
     assert result.vcf.r2(sequenced.only([0, 1])) > 0.95
 

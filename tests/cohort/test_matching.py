@@ -82,6 +82,12 @@ def test_another_array_is_accepted_and_has_no_vr2(impute, array_models, example,
     assert not imputed.flagged("VR2").records
 
 
+def test_sites_without_calls_are_not_typed_and_take_vr2_away(impute, array_models, target):
+    imputed = impute(array_models, target.each(lambda n, r: r.but(cells=["./."] * 40) if n % 2 else r)).vcf
+    assert [record.key for record in imputed.flagged("TYPED").records] == [r.key for r in target.records[::2]]
+    assert not imputed.flagged("VR2").records
+
+
 def test_one_region_in_a_hole_of_a_raw_file_is_not_refused(impute, train_example, target):
     models = train_example(
         "--region", "chr1:190000-210000", "--flank-kb", 5, "--flank-markers", 1, "--epochs", 1

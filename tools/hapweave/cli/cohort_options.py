@@ -18,7 +18,7 @@ _OPTIONS = [
         required=True,
         help="A model file or a folder of them. May repeat, or be followed by more.",
     ),
-    click.argument("more_models", type=INPUT_PATH, nargs=-1, metavar=""),
+    click.argument("more", type=INPUT_PATH, nargs=-1, metavar=""),
     click.option(
         "--input",
         "inputs",
@@ -26,7 +26,7 @@ _OPTIONS = [
         multiple=True,
         required=True,
         help="The cohort: VCF, BCF, PLINK, 23andMe or AncestryDNA text, BAM or CRAM. "
-        "Repeat for one file a chromosome, or for more files of reads.",
+        "May repeat, or be followed by more: one file a chromosome, or files of reads.",
     ),
     click.option(
         "--report", type=OUTPUT_FILE, help="Write a JSON run report here, also if the run is refused."
@@ -75,5 +75,15 @@ def cohort_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def request_from(models: tuple[Path, ...], more_models: tuple[Path, ...], **options: Any) -> CohortRequest:
-    return CohortRequest(models + more_models, **options)
+def request_from(
+    models: tuple[Path, ...], inputs: tuple[Path, ...], more: tuple[Path, ...], **options: Any
+) -> CohortRequest:
+    """A shell's wildcard puts more files after --model or --input. Their content tells which they are."""
+    from hapweave.grud.model import MODEL
+    from hapweave.support.sections import has_signature
+
+    more_models = [
+        path for path in more if path.is_dir() or path.suffix == ".grud" or has_signature(path, MODEL)
+    ]
+    more_inputs = [path for path in more if path not in more_models]
+    return CohortRequest((*models, *more_models), (*inputs, *more_inputs), **options)

@@ -68,9 +68,9 @@ def read_alleles(ref: str, alt: str, end: int, variants: tuple[Variant, ...], tr
     known = [(*trimmed(ref, alt), end) for ref, alt, end in variants]
     if len(named) > 1:
         return _read_named(named, end, known, trust)
-    if not named or "*" in alleles or not _SEQUENCE.fullmatch(*named.values()):
+    if not named or "*" in alleles or not _SEQUENCE.fullmatch(alleles[min(named)]):
         return Reading(Outcome.NOT_SEQUENCE)
-    return _read_single(alleles, next(iter(named)), known, trust)._replace(one_allele=True)
+    return _read_single(alleles, min(named), known, trust)._replace(one_allele=True)
 
 
 def _is_symbolic(allele: str) -> bool:

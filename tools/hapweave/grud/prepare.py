@@ -17,6 +17,7 @@ from hapweave.genome.calls import CallBlock
 from hapweave.genome.matching import Recipe
 from hapweave.grud.cohort.marker import Marker
 from hapweave.grud.cohort.matched import Cohort, fetch_calls
+from hapweave.grud.cohort.store import FEWEST_SITES
 from hapweave.grud.cohort.survey import open_cohort
 from hapweave.grud.model import ModelHeader
 from hapweave.grud.report import reporting
@@ -41,7 +42,8 @@ def prepare_cohort(
         output.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(".partial", ".", output) as staging:
             rows = _write_pieces(cohort, Path(staging), batch_regions, batch_samples, request.threads)
-            lines = ("\t".join(map(str, row)) + "\n" for row in [COLUMNS.split(), *rows])
+            lines = ["\t".join(map(str, row)) + "\n" for row in rows]
+            lines.insert(0, "\t".join(COLUMNS.split()) + "\n")
             Path(staging, MANIFEST).write_text("".join(lines), encoding="utf-8", errors="surrogateescape")
             # The manifest goes first and comes last, so that it never lists a piece of another run.
             for path in [output / MANIFEST, *earlier]:
@@ -110,6 +112,6 @@ def _write_piece(
             part.distinct, *uncalled(*calls.phased.shape), likelihoods=calls.likelihoods.astype(np.float32)
         )
 
-    runs = _even_slices(len(recipe.distinct), max(1, CALLS_PER_RUN // len(names)))
+    runs = _even_slices(len(recipe.distinct), max(FEWEST_SITES, CALLS_PER_RUN // len(names)))
     with open_writer(path, header, output_format="bcf", threads=threads) as writer:
         writer.write_all(partial(block, rows) for rows in runs)

@@ -1,9 +1,11 @@
 """Imputing every sample in one region, and turning the result into records."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,16 +17,16 @@ from hapweave.genome.sites import Sites
 from hapweave.grud.borders import Borders, Trail
 from hapweave.grud.cohort.matched import Cohort, fetch_calls, sample_groups
 from hapweave.grud.cohort.ploidy import at_ploidy
-from hapweave.grud.cohort.spool import Spool, Tiles
+from hapweave.grud.cohort.spool import Spool
 from hapweave.grud.cohort.store import Calls
 from hapweave.grud.engine import Imputer
 from hapweave.grud.evidence import GIVEN_PHASE, UNPHASED, Evidence
 from hapweave.grud.model import ModelHeader, load_model
+from hapweave.grud.tiles import Stripe, Tiles
 from hapweave.support.progress import track
 from hapweave.support.threads import ordered_map
 
-BLOCK_BYTES = 4 << 20
-FEWEST_BLOCK_SITES, MOST_BLOCK_SITES = 8, 2048
+LEAST_CALL_RATE = 0.9  # for VR2, which was measured with every call
 DENSE = 0.5  # of a model's sites, as sequencing gives
 
 _AS_DOSAGE = np.array([0, DOSAGE_SCALE, ABSENT_DOSAGE, MISSING_DOSAGE], np.uint16)  # by allele: 0, 1, -2, -1
@@ -42,8 +44,8 @@ class RegionRun:
     def __init__(self, cohort: Cohort, header: ModelHeader, spool: Spool, trail: Trail | None) -> None:
         self._intake, self._header = cohort.intake, header
         self._haploid = cohort.haploid(header)
-        self._tiles = Tiles(spool)
         region, sites, core = header.region, header.sites, header.core
+        self._tiles = Tiles(spool, core.stop - core.start, len(self._haploid))
         recipe = cohort.recipe(*region.span)
         given = recipe.distinct
         model_site = find_sites(given, sites)
@@ -52,9 +54,9 @@ class RegionRun:
         self._carried = recipe.making((model_site < 0) & owned)
 
         self.frequency = header.frequency[core]
-        self.is_typed = np.isin(np.arange(core.start, core.stop), self._typed) & (
-            not self._intake.likelihoods
-        )
+        self._core = core
+        self._calls = np.zeros(len(sites), np.int64)  # samples called at each site
+        self._lock = threading.Lock()
         self.r2 = np.zeros(len(self.frequency), np.float32)
         self._validated_r2 = np.full(len(self.r2), np.nan, np.float32)
         dense = len(self._typed) > DENSE * len(sites)
@@ -71,11 +73,12 @@ class RegionRun:
 
     @property
     def typed_sites(self) -> int:
-        return int(
-            np.count_nonzero(
-                (self._typed >= self._header.core.start) & (self._typed < self._header.core.stop)
-            )
-        )
+        return int(np.count_nonzero((self._typed >= self._core.start) & (self._typed < self._core.stop)))
+
+    @cached_property
+    def is_typed(self) -> NDArray[np.bool_]:
+        """The core sites at which any sample has a call that is kept."""
+        return self._calls[self._core] > 0
 
     @property
     def has_validated_r2(self) -> bool:
@@ -84,34 +87,53 @@ class RegionRun:
     def impute(self, seed: int, threads: int) -> None:
         count = len(self._haploid)
         if not len(self.r2):
-            self._tiles.add(np.empty((0, count, 2), np.uint16))
             return
         imputer = Imputer(load_model(self._header.path), self._typed, seed=seed)
-        if imputer.validated_r2 is not None:
+        if imputer.validated_r2 is not None and not self._intake.likelihoods:
             self._validated_r2 = imputer.validated_r2
         size = min(imputer.batch_size, math.ceil(count / threads))
 
-        def batches() -> Iterator[tuple[Calls, slice]]:
+        def jobs() -> Iterator[tuple[list[tuple[Calls, slice]], bool]]:
             for group in sample_groups(count):
                 calls = fetch_calls(self._intake, self._typed_recipe, group)
-                for start in range(group.start, group.stop, size):
-                    within = slice(start - group.start, start - group.start + size)
-                    yield calls.of(samples=within), slice(start, min(start + size, group.stop))
+                batches = [
+                    (calls.of(slice(start, start + size)), slice(first, min(first + size, group.stop)))
+                    for start, first in zip(
+                        range(0, count, size), range(group.start, group.stop, size), strict=False
+                    )
+                ]
+                while batches:
+                    held = self._tiles.reserve(size)
+                    taken = 1 if held else self._tiles.batches_a_stripe(size)
+                    yield batches[:taken], held
+                    del batches[:taken]
 
-        def work(batch: tuple[Calls, slice]) -> NDArray[np.uint16]:
-            calls, samples = batch
-            evidence = _evidence(calls, self._haploid[samples])
-            imputed = imputer.impute(evidence)
-            self.borders.join(evidence, imputed, samples)
-            return imputed.dosage
+        def work(job: tuple[list[tuple[Calls, slice]], bool]) -> NDArray[np.uint16] | Stripe:
+            batches, held = job
+            dosages = [self._impute_batch(imputer, *batch) for batch in batches]
+            return dosages[0] if held else self._tiles.pack(dosages)
 
-        done = ordered_map(work, batches(), threads)
-        for dosage in track(done, f"Batches imputed in {self._header.region}", math.ceil(count / size)):
-            self._tiles.add(dosage)
+        for done in track(ordered_map(work, jobs(), threads), f"Batches imputed in {self._header.region}"):
+            self._tiles.add(done)
+
+    def _impute_batch(self, imputer: Imputer, calls: Calls, samples: slice) -> NDArray[np.uint16]:
+        evidence = _evidence(calls, self._haploid[samples])
+        if evidence.alleles is not None:
+            whole = evidence.alleles.min(initial=0) >= 0
+            called = (
+                len(evidence.ploidy) if whole else np.count_nonzero(evidence.alleles[..., 0] >= 0, axis=1)
+            )
+            with self._lock:
+                self._calls[self._typed] += called
+        imputed = imputer.impute(evidence)
+        self.borders.join(evidence, imputed, samples)
+        return imputed.dosage
 
     def core_blocks(self, filters: Filters) -> Iterator[Callable[[], DosageBlock]]:
-        for rows in self._runs(len(self._records)):
-            yield partial(self._core_block, rows, filters)
+        run_starts = np.flatnonzero((self._source < len(self.r2)) & (self._source % self._tiles.run == 0))
+        for start, stop in pairwise([0, *run_starts.tolist(), len(self._records)]):
+            for rows in self._runs(start, stop):
+                yield partial(self._core_block, rows, filters)
 
     def flank_blocks(self, left: bool, start: int, end: int) -> Iterator[Callable[[], DosageBlock]]:
         """The FLANK records of one side within a span, if we phased the region."""
@@ -122,11 +144,11 @@ class RegionRun:
         def block(rows: NDArray[np.intp]) -> DosageBlock:
             return DosageBlock(sites[rows], _AS_DOSAGE[alleles[rows]], {"FLANK": np.ones(len(rows), bool)})
 
-        return (partial(block, chosen[rows]) for rows in self._runs(len(chosen)))
+        return (partial(block, chosen[rows]) for rows in self._runs(0, len(chosen)))
 
-    def _runs(self, sites: int) -> list[slice]:
-        step = min(max(BLOCK_BYTES // (4 * len(self._haploid)), FEWEST_BLOCK_SITES), MOST_BLOCK_SITES)
-        return [slice(start, start + step) for start in range(0, sites, step)]
+    def _runs(self, start: int, stop: int) -> list[slice]:
+        step = 2 * self._tiles.run  # room for a run of the model's sites, and as many carried ones
+        return [slice(first, min(first + step, stop)) for first in range(start, stop, step)]
 
     def _core_block(self, rows: slice, filters: Filters) -> DosageBlock:
         sites, source = self._records[rows], self._source[rows]
@@ -144,6 +166,9 @@ class RegionRun:
         typed, validated = carried.copy(), np.full(len(sites), np.nan, np.float32)
         typed[~carried], validated[~carried] = self.is_typed[own], self._validated_r2[own]
         validated[typed] = np.nan
+        kept = typed | ~((r2 < filters.min_r2) | (validated < filters.min_vr2))
+        if self._calls.sum() < LEAST_CALL_RATE * len(self._typed) * len(self._haploid):
+            validated[:] = np.nan
         info = {
             "AF": frequency,
             "R2": r2,
@@ -152,7 +177,6 @@ class RegionRun:
             "TYPED_ONLY": carried,
             "IMPUTED": ~typed,
         }
-        kept = typed | ~((r2 < filters.min_r2) | (validated < filters.min_vr2))
         if kept.all():
             return DosageBlock(sites, dosage, info, unphased)
         info = {key: values[kept] for key, values in info.items()}

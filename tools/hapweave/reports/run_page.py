@@ -155,11 +155,9 @@ def _frequency(page: Page, frequency: Json) -> None:
         from matplotlib.colors import LogNorm
 
         panel, cohort, counts = zip(*frequency["sites_by_panel_and_cohort_bin"], strict=True)
-        middles = [[(number + 0.5) / FREQUENCY_BINS for number in column] for column in (panel, cohort)]
-        scale = LogNorm(1, max(10, *counts))
-        mesh = axes.hist2d(*middles, FREQUENCY_BINS, range=[(0, 1)] * 2, weights=counts, norm=scale, cmin=1)[
-            3
-        ]
+        x, y = ([(number + 0.5) / FREQUENCY_BINS for number in column] for column in (panel, cohort))
+        scale, square = LogNorm(1, max(10, *counts)), ((0, 1), (0, 1))
+        mesh = axes.hist2d(x, y, bins=FREQUENCY_BINS, range=square, weights=counts, norm=scale, cmin=1)[3]
         axes.plot([0, 1], [0, 1], color=COLOURS[-1], linewidth=0.8)
         axes.set(xlabel="Panel", ylabel="Cohort", aspect=1)
         axes.figure.colorbar(mesh, label="Sites", format="{x:,.0f}").minorticks_off()

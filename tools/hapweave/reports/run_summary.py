@@ -77,7 +77,7 @@ def _refuse_repeats(paths: Sequence[Path], reports: Sequence[Json]) -> None:
     seen: dict[object, Path] = {}
     for path, report in zip(paths, reports, strict=True):
         regions = [(report["sample_batch"], row["contig"], row["start"]) for row in report.get("regions", [])]
-        for key in regions or [json.dumps(report)]:
+        for key in regions or [(json.dumps(report), "", 0)]:
             if key in seen:
                 raise DataError(
                     f"{path} and {seen[key]} report on the same region. Give one cohort's reports, each once."

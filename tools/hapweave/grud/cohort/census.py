@@ -21,7 +21,7 @@ class Census:
         return Census(np.zeros((3, samples), np.int32), np.zeros((3, sites), np.int64))
 
     def add(self, alleles: NDArray[np.int8], rows: slice, samples: slice) -> None:
-        pairs = np.require(alleles, requirements="CW").view("<u2")[:, :, 0]
+        pairs = np.require(alleles, requirements=["C", "W"]).view("<u2")[:, :, 0]
         by_sample, by_site = np.zeros((3, pairs.shape[1]), np.int32), np.zeros((3, len(pairs)), np.int64)
         _count(pairs, by_sample, by_site)
         self.by_sample[:, samples] += by_sample

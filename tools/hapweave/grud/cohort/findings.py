@@ -106,17 +106,17 @@ class Findings:
             self._outliers.append(_site(sites, row) | frequencies)
 
     def _find_sparse(self, land: Territory, typed: NDArray[np.int64]) -> None:
-        pos = land.model.sites.pos
-        inside = (pos >= land.start) & (pos <= land.end)
+        model, overlap = land.model, self._overlap
+        pos, core = model.sites.pos, model.core
+        typed = typed[(typed >= core.start) & (typed < core.stop)]
         if not len(typed):
-            self._sparse += [str(land.model.region)] * bool(inside.any())
+            self._sparse += [str(model.region)] * (core.stop > core.start)
             return
-        overlap = self._overlap
         share = min(1, overlap.matched / max(1, overlap.trained_sites + overlap.common_sites))
-        expected = pos[inside & expected_sites(land.model)]
-        bounds = np.array([pos[inside][0] - 1, *pos[typed], pos[inside][-1] + 1])
+        expected = pos[core][expected_sites(model)[core]]
+        bounds = np.concatenate([[pos[core][0] - 1], pos[typed], [pos[core][-1] + 1]])
         for gap in np.flatnonzero(share * np.diff(np.searchsorted(expected, bounds)) > SPARSE_GAP):
-            self._sparse.append(f"{land.span[0]}:{bounds[gap] + 1}-{bounds[gap + 1] - 1}")
+            self._sparse.append(f"{model.region.contig}:{bounds[gap] + 1}-{bounds[gap + 1] - 1}")
 
     def write(self) -> None:
         if not self._report.wanted:

@@ -1,7 +1,7 @@
 """Reading a cohort's calls, likelihoods or reads into a store, in one pass."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +33,7 @@ class Intake:
     name: str  # for messages
     samples: list[str]
     sex: NDArray[np.int8]
-    contig_lengths: dict[str, int | None]
+    contig_lengths: Mapping[str, int | None]
     lands: list[Territory]
     sieve: Sieve
     store: Store
@@ -90,9 +90,10 @@ def _read_genotypes(request: CohortRequest, name: str, models: Sequence[ModelHea
             kept = store.add(str(sieve.names[block.sites.contig]), block)
             records += len(block.sites)
             if "PL" in fields:
-                likelihoods += np.count_nonzero(kept["likelihoods"].max(axis=2))
+                likelihoods += _count_informative(kept["likelihoods"])
             if "PL" in fields or not calls:
-                calls += np.count_nonzero(block.alleles >= 0) / 2
+                calls += int(np.count_nonzero(block.alleles[..., 0] >= 0))
+        store.flush()
 
     field = "GL" if "GL" in source.fields and "PL" not in source.fields else "PL"
     if choice == "auto":
@@ -110,6 +111,10 @@ def _read_genotypes(request: CohortRequest, name: str, models: Sequence[ModelHea
     return Intake(
         name, source.samples, sex, source.contigs, lands, sieve, store, evidence, provisional, marker
     )
+
+
+def _count_informative(phreds: NDArray[np.uint8]) -> int:
+    return int(np.count_nonzero(phreds[..., 0] | phreds[..., 1] | phreds[..., 2]))
 
 
 def _check_evidence(name: str, asked: str, calls: bool, likelihoods: bool) -> None:
@@ -159,6 +164,7 @@ def _read_reads(request: CohortRequest, name: str, models: Sequence[ModelHeader]
             store.add(
                 contig, CallBlock(part, *uncalled(len(part), count), likelihoods=source.likelihoods(part))
             )
+    store.flush()
     source.check_alleles()
     return Intake(name, source.samples, sex, source.contigs, lands, sieve, store, "reads")
 

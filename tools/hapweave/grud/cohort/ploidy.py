@@ -78,7 +78,7 @@ class Ploidies:
         if len(doubtful):
             log.warning(
                 "Samples given as male are often heterozygous on X: %s. Check their sex.",
-                some_of([self._samples[sample] for sample in doubtful]),
+                some_of([self._samples[sample] for sample in doubtful.tolist()]),
             )
         single_x = any(single and canonical_contig(contig) == "X" for contig, single in self._zones)
         if single_x and not self._regions and not self._sex.any():

@@ -3,12 +3,14 @@
 import os
 import pickle
 import tempfile
-from collections.abc import Callable
+import threading
+from array import array
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Self, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+import zstandard
 
 T = TypeVar("T")
 
@@ -37,60 +39,49 @@ class Spool:
 
     def keep(self, value: T, size: int) -> Callable[[], T]:
         """Return what fetches `value`, which takes about `size` bytes."""
-        return (lambda: value) if self.reserve(size) else self.spill(value)
+        return (lambda: value) if self.reserve(size) else partial(self.spill([value]), 0)
 
-    def spill(self, value: T) -> Callable[[], T]:
-        import zstandard
+    def spill(self, values: Iterable[T]) -> Callable[[int], T]:
+        """Put `values` on disk, and return what fetches one by its number."""
+        bounds = array("q", [self._size])
+        for value in values:
+            self.write(compress(pickle.dumps(value, pickle.HIGHEST_PROTOCOL)))
+            bounds.append(self._size)
+        return lambda number: pickle.loads(self.read(bounds[number], bounds[number + 1] - bounds[number]))
 
-        packed = zstandard.compress(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), level=-1)
-        offset, length = self.write(np.frombuffer(packed, np.uint8)), len(packed)
-        return lambda: pickle.loads(zstandard.decompress(self.read(offset, length)))
-
-    def write(self, array: NDArray) -> int:
-        """Append a contiguous array as it is, and return its offset."""
-        offset, rest = self._size, array.reshape(-1).view(np.uint8)
+    def write(self, packed: bytes) -> int:
+        """Append the results of `compress`, and return their offset."""
+        offset, rest = self._size, memoryview(packed)
         try:
             self._file = self._file or tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
-            while len(rest):
-                rest = rest[self._file.write(rest.data) :]
+            while rest:
+                rest = rest[self._file.write(rest) :]
         except OSError as error:
             error.filename = f"{self._folder or tempfile.gettempdir()} (--tmp-dir)"
             raise
-        self._size += array.nbytes
+        self._size += len(packed)
         return offset
 
     def read(self, offset: int, length: int) -> bytes:
+        """What one result of `compress` was made from."""
         assert self._file is not None
-        return os.pread(self._file.fileno(), length, offset)
+        return _codecs.decompressor.decompress(os.pread(self._file.fileno(), length, offset))
 
 
-class Tiles:
-    """Dosages [site, sample, 2] that arrive by batches of samples and leave by runs of sites."""
+class _Codecs(threading.local):
+    """Each thread has its own, made on first use."""
 
-    STRIPE_BYTES = 32 << 20  # spilled batches are first joined, or a run would take a read for each
+    @cached_property
+    def compressor(self) -> zstandard.ZstdCompressor:
+        return zstandard.ZstdCompressor(level=-3)
 
-    def __init__(self, spool: Spool) -> None:
-        self._spool = spool
-        self._held: list[NDArray[np.uint32]] = []  # a call's two dosages move as one number
-        self._spilled: list[tuple[int, int]] = []  # offset and samples
-        self._waiting: list[NDArray[np.uint32]] = []
+    @cached_property
+    def decompressor(self) -> zstandard.ZstdDecompressor:
+        return zstandard.ZstdDecompressor()
 
-    def add(self, dosage: NDArray[np.uint16]) -> None:
-        tile = np.ascontiguousarray(dosage).view(np.uint32)[:, :, 0]
-        if not self._waiting and not self._spilled and self._spool.reserve(tile.nbytes):
-            self._held.append(tile)
-            return
-        self._waiting.append(tile)
-        if sum(tile.nbytes for tile in self._waiting) >= self.STRIPE_BYTES:
-            stripe = np.concatenate(self._waiting, axis=1)
-            self._spilled.append((self._spool.write(stripe), stripe.shape[1]))
-            self._waiting = []
 
-    def rows(self, start: int, stop: int) -> NDArray[np.uint16]:
-        count = stop - start
-        parts = [tile[start:stop] for tile in self._held]
-        for offset, width in self._spilled:
-            data = self._spool.read(offset + 4 * width * start, 4 * width * count)
-            parts.append(np.frombuffer(data, np.uint32).reshape(count, width))
-        parts += [tile[start:stop] for tile in self._waiting]
-        return np.concatenate(parts, axis=1)[:, :, None].view(np.uint16)
+_codecs = _Codecs()
+
+
+def compress(data: bytes | memoryview) -> bytes:
+    return _codecs.compressor.compress(data)

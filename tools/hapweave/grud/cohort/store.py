@@ -1,7 +1,9 @@
 """A cohort's records, read once and kept so that any sites of any samples can be had again."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +16,7 @@ from hapweave.grud.cohort.spool import Spool
 
 GROUP = 2048  # samples that are stored, and fetched, together
 HAPLOID_PHRED = 255  # in the place of the heterozygote, which a haploid cannot be
+FEWEST_SITES = 32  # in a block, or a biobank would make millions of them
 SITE_BYTES = 160
 _CALLS_IN_CACHE = 1 << 16
 
@@ -29,8 +32,10 @@ class Calls:
     phase_set: NDArray[np.int32] | None = None
     likelihoods: NDArray[np.uint8] | None = None  # phred-scaled, the best at 0; 0, 0, 0 where there are none
 
-    def of(self, rows: slice | NDArray = slice(None), samples: slice = slice(None)) -> "Calls":
-        return Calls(*(None if array is None else array[rows, samples] for array in vars(self).values()))  # type: ignore[arg-type]
+    def of(self, samples: slice) -> "Calls":
+        return replace(
+            self, **{name: array[:, samples] for name, array in vars(self).items() if array is not None}
+        )
 
 
 @dataclass(frozen=True)
@@ -39,51 +44,68 @@ class _Block:
     first_pos: int
     last_pos: int
     sites: Callable[[], Sites]
+    group: Callable[[int], Columns]
 
 
 class Store:
+    """Call `add` for each block and then `flush`. Records are numbered as they come."""
+
     def __init__(self, spool: Spool, samples: int) -> None:
         self.samples = samples
         self.has_phase_sets = False
         self.has_likelihoods = np.zeros(samples, bool)
         self._spool = spool
-        self._blocks: dict[str, list[_Block]] = {}
-        self._bounds = np.zeros(1024, np.int64)  # the number of each block's first record; grown by doubling
-        self._groups: list[list[Callable[[], Columns]]] = []
-
-    @property
-    def contigs(self) -> list[str]:
-        return list(self._blocks)
+        self._blocks: list[_Block] = []
+        self._by_contig: dict[str, list[_Block]] = {}
+        self._records = 0
+        self._waiting: list[tuple[Sites, Columns]] = []
+        self._waiting_contig = ""
 
     def add(self, contig: str, block: CallBlock) -> Columns:
         """Keep a block under the models' name for its contig, and return what was kept."""
         columns: Columns = {"alleles": block.alleles, "phased": block.phased}
-        if block.phase_set is not None and block.phase_set.any():
+        if block.phase_set is not None:
             columns["phase_set"] = block.phase_set
-            self.has_phase_sets = True
+            self.has_phase_sets |= bool(block.phase_set.any())
         if block.likelihoods is not None:
             columns["likelihoods"] = _whole_phreds(block.likelihoods)
-            self.has_likelihoods |= columns["likelihoods"].any(axis=0).any(axis=1)
-        held = self._spool.reserve(sum(array.nbytes for array in columns.values()))
-        groups = []
-        for start in range(0, self.samples, GROUP):
-            group = {name: array[:, start : start + GROUP] for name, array in columns.items()}
-            groups.append(self._spool.keep(group, 0) if held else self._spool.spill(_contiguous(group)))
-
-        sites, count = block.sites, len(self._groups)
-        if count + 1 == len(self._bounds):
-            self._bounds = np.resize(self._bounds, 2 * len(self._bounds))
-        self._bounds[count + 1] = self._bounds[count] + len(sites)
-        self._groups.append(groups)
-        kept = self._spool.keep(sites, SITE_BYTES * len(sites))
-        entry = _Block(int(self._bounds[count]), int(sites.pos[0]), int(sites.pos[-1]), kept)
-        self._blocks.setdefault(contig, []).append(entry)
+            self.has_likelihoods |= columns["likelihoods"].max(axis=0).max(axis=1) > 0
+        if self._waiting and self._waiting[0][0].contig != block.sites.contig:
+            self.flush()
+        self._waiting.append((block.sites, columns))
+        self._waiting_contig = contig
+        if sum(len(sites) for sites, _ in self._waiting) >= FEWEST_SITES:
+            self.flush()
         return columns
+
+    def flush(self) -> None:
+        if not self._waiting:
+            return
+        (sites, columns), *later = self._waiting
+        if later:
+            sites = Sites.join([part for part, _ in self._waiting])
+            columns = {name: np.concatenate([part[name] for _, part in self._waiting]) for name in columns}
+        kept = self._spool.keep(sites, SITE_BYTES * len(sites))
+        block = _Block(self._records, int(sites.pos[0]), int(sites.pos[-1]), kept, self._keep(columns))
+        self._blocks.append(block)
+        self._by_contig.setdefault(self._waiting_contig, []).append(block)
+        self._records += len(sites)
+        self._waiting = []
+
+    def _keep(self, columns: Columns) -> Callable[[int], Columns]:
+        def group(number: int) -> Columns:
+            return {name: array[:, number * GROUP : (number + 1) * GROUP] for name, array in columns.items()}
+
+        if self._spool.reserve(sum(array.nbytes for array in columns.values())):
+            return group
+        return self._spool.spill(
+            _contiguous(group(number)) for number in range(math.ceil(self.samples / GROUP))
+        )
 
     def records(self, contig: str, start: int, end: int) -> tuple[Sites, NDArray[np.int64]]:
         """The records of a span by position, and their numbers."""
         parts, numbers = [Sites.of(contig, [], [], [])], [np.zeros(0, np.int64)]
-        for block in self._blocks.get(contig, []):
+        for block in self._by_contig.get(contig, []):
             if block.first_pos <= end and block.last_pos >= start:
                 sites = block.sites()
                 first, last = np.searchsorted(sites.pos, [start, end + 1])
@@ -102,14 +124,12 @@ class Store:
         elif self.has_phase_sets:
             columns["phase_set"] = np.zeros(shape, np.int32)
 
-        block_of = np.searchsorted(self._bounds[: len(self._groups)], recipe.record, "right") - 1
-        for first, last in pairwise([*np.flatnonzero(np.diff(block_of, prepend=-1)).tolist(), shape[0]]):
-            block = block_of[first]
-            rows = recipe.record[first:last] - self._bounds[block]
+        for block, first, last in self._runs(recipe.record):
+            rows = recipe.record[first:last] - block.first_record
             source = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
             changed = np.flatnonzero(~recipe.as_it_is[first:last])
             for start in range(samples.start // GROUP * GROUP, samples.stop, GROUP):
-                group = self._groups[block][start // GROUP]()
+                group = block.group(start // GROUP)
                 theirs = slice(max(samples.start - start, 0), samples.stop - start)
                 ours = slice(max(start - samples.start, 0), start + GROUP - samples.start)
                 for name in columns.keys() & group.keys():
@@ -125,6 +145,20 @@ class Store:
         if recipe.repeat.any():
             columns = _merge_repeats(columns, recipe.repeat)
         return Calls(**columns)
+
+    def _runs(self, records: NDArray[np.int64]) -> Iterator[tuple[_Block, int, int]]:
+        """Each stretch of `records` that lies in one block."""
+        if len(records):
+            low, high = (
+                bisect_right(self._blocks, record, key=lambda block: block.first_record)
+                for record in (records.min(), records.max())
+            )
+            blocks = self._blocks[low - 1 : high]
+            block_of = np.searchsorted([block.first_record for block in blocks], records, "right") - 1
+            for first, last in pairwise(
+                [*np.flatnonzero(np.diff(block_of, prepend=-1)).tolist(), len(records)]
+            ):
+                yield blocks[block_of[first]], first, last
 
 
 def _contiguous(columns: Columns) -> Columns:

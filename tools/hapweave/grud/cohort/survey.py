@@ -114,7 +114,7 @@ def _match(intake: Intake, land: Territory, trust: Trust, ploidies: Ploidies, fi
     records, numbers = intake.store.records(*land.span)
     matches = match_records(records, numbers, land.model.sites, trust, carry=not intake.likelihoods)
     recipe = matches.recipe
-    count = np.count_nonzero(~recipe.repeat)
+    count = len(recipe.distinct)
     census = Census.empty(count, len(intake.samples))
     for start in range(0, count, SITES_A_COUNT):
         rows = slice(start, start + SITES_A_COUNT)
