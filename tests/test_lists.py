@@ -32,6 +32,7 @@ def listed(path, contig="chr20"):
         'name,pos,chr\nrs1,"1,500",20\nrs2,100000.0,20\nrs3,NA,NA\n',
         '"chr" "pos"\n"1" "20" 1500\n"2" "20" 100000\n',
         "20 rs1 0 1500 A G\n20 . 0.25 100000 C T\n",
+        ",chr,pos\n0,20.0,1500.0\n1,20.0,100000.0\n",
         "20 1 0 1500\n20 2 0 100000\n",
         "rs1 20 1500\nrs2 20 100000\n",
         "track name=x\nchr20\t1499\t1500\trs1\nchr20\t99999\t100000\trs2\n",
@@ -121,6 +122,8 @@ def test_bad_sexes(saved, text, message):
         "Chromosome\tPosition(bp)\tRate(cM/Mb)\tMap(cM)\nchr20\t1000\t9\t1\nchr20\t3000\t9\t2\n",
         "#chrom\tposition\tGenetic_Map(cM)\n20\t3000\t2\n20\t1000\t1\n",
         "position COMBINED_rate(cM/Mb) Genetic_Map(cM)\n1000 9.5 1\n3000 9.5 2\n",
+        ",pos,chr,cM\n0,1000,20.0,1\n1,3000,20.0,2\n",
+        "pos chr cM\n1 1000 20 1\n2 3000 20 2\n",
         "A map\npos;chr;cM\n1000;20;1,0\n3000;20;2,0\n",
     ],
 )

@@ -6,12 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from hapweave.formats.source import ListedFile, Request, Rows, calls_only
-from hapweave.formats.text import heading, read_rows, whole_number
+from hapweave.formats.text import (
+    CONTIG_HEADINGS,
+    POSITION_HEADINGS,
+    contig_name,
+    find_column,
+    heading,
+    read_rows,
+    whole_number,
+)
 from hapweave.genome.calls import ABSENT, MISSING, CallBlock
 from hapweave.genome.sites import Sites
 from hapweave.support.errors import DataError
 
-_HEADER = re.compile(r"rsid(chromosome|chrom|chr)(position|pos)(genotype|result|allele1allele2)")
 _BARE_ROW = re.compile(
     r'"?(rs|i)\d+"?[\s,;]+"?\w{1,5}"?[\s,;]+"?\d+"?[\s,;]+"?[-ACGTDI0]{1,2}"?(\s+[ACGTDI0])?', re.I
 )
@@ -19,9 +26,18 @@ _CALL = re.compile(r"[-0.NACGTDI]{1,2}")
 _CONTIGS = {"23": "X", "24": "Y", "25": "X", "XY": "X", "26": "MT"}  # these files are always human
 
 
+def _named_columns(cells: list[str]) -> list[int] | None:
+    """Where a header has the marker, the contig, the position and the call's one or two parts."""
+    names = [heading(cell) for cell in cells]
+    place = [find_column(cells, found) for found in (frozenset(["rsid"]), CONTIG_HEADINGS, POSITION_HEADINGS)]
+    call = [nth for nth, name in enumerate(names) if name in ("genotype", "result", "allele1", "allele2")]
+    found = [column for column in place if column is not None] + call
+    return found if call and None not in place and len(cells) <= len(found) + 1 else None
+
+
 def is_consumer_text(head: str) -> bool:
     lines = [line.strip() for line in head.splitlines()[:200] if line.strip()]
-    if any(_HEADER.fullmatch(heading(line)) for line in lines):
+    if any(_named_columns(re.findall(r"\w+", line[:200])) for line in lines):
         return True
     rows = [line for line in lines if not line.startswith("#")][:20]
     return len(rows) > 1 and all(_BARE_ROW.fullmatch(row) for row in rows[:-1])
@@ -35,20 +51,28 @@ class ConsumerFile(ListedFile):
         super().__init__(path, "consumer", [re.sub(r"\s", "_", stem) or "sample"])
         ids, contigs, positions, calls = [], [], [], []
         numbers: dict[str, int] = {}
-        widths = set()
-        for line, cells in read_rows(path):
+        columns = None
+        for line, row in read_rows(path):
+            cells = [row[column] for column in columns if column < len(row)] if columns else row
             pos = whole_number(cells[2]) if len(cells) > 2 else None
-            if cells[0][0] == "#" or (pos is None and (not ids or heading(cells[0]) == "rsid")):
+            if pos is None and (named := _named_columns(row)):
+                columns = named
                 continue
-            call = "".join(cells[3:]).upper().replace("/", "") or "--"
-            widths.add(len(cells) if len(cells) > 3 else max(widths, default=4))
-            if pos is None or len(widths) > 1 or (call not in numbers and not _CALL.fullmatch(call)):
+            if row[0].startswith("#") or (pos is None and not ids and not columns):
+                continue
+            call = "".join(cells[3:]).upper().replace("/", "")
+            if (
+                pos is None
+                or not cells[1]
+                or (columns and len(cells) < len(columns))
+                or (call not in numbers and not _CALL.fullmatch(call))
+            ):
                 raise DataError(
                     f"{path}, line {line:,}: {' '.join(cells)[:60]!r} is not a marker, a chromosome, a position and "
                     "a genotype. Repair the line, or download the file again."
                 )
             ids.append(cells[0])
-            contigs.append(_CONTIGS.get(cells[1], cells[1]))
+            contigs.append(cells[1])
             positions.append(pos)
             calls.append(numbers.setdefault(call, len(numbers)))
         if not ids:
@@ -60,7 +84,8 @@ class ConsumerFile(ListedFile):
             np.array(alts, object),
             np.array(alleles, np.int8),
         )
-        self._list_sites(contigs, np.array(positions, np.int64))
+        names = {name: _CONTIGS.get(contig_name(name), contig_name(name)) for name in set(contigs)}
+        self._list_sites([names[name] for name in contigs], np.array(positions, np.int64))
         self.sex = np.array([self._guess_sex()], np.int8)
 
     def _guess_sex(self) -> int:

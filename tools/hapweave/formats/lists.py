@@ -15,10 +15,12 @@ from hapweave.formats.text import (
     CONTIG_HEADINGS,
     POSITION_HEADINGS,
     SAMPLE_HEADINGS,
+    contig_name,
     find_column,
     heading,
     read_rows,
     whole_number,
+    with_row_names,
 )
 from hapweave.formats.vcf_reader import read_header_text
 from hapweave.genome.contigs import spellings_of
@@ -64,7 +66,7 @@ def read_site_list(path: Path) -> SiteList:
     parts: dict[str, list] = defaultdict(list)
     if kind == "table":
         for contig, first, last in _listed_stretches(path):
-            parts[contig].append((first, last))
+            parts[contig_name(contig)].append((first, last))
         found = {contig: np.array(pairs, np.int64).T for contig, pairs in parts.items()}
     else:
         for run in open_file(path).runs(None, 1):
@@ -118,18 +120,17 @@ def _not_a_site(path: Path, line: int, cells: list[str]) -> DataError:
 
 def _named_site_columns(rows: list[tuple[int, list[str]]]) -> tuple[tuple[int, ...], int]:
     """The columns of the contig and of the position, or of a start and an end, and the header's line."""
-    for line, cells in [row for row in rows if not row[1][0].startswith("##")][:_MOST_TITLE_ROWS]:
+    rows = [row for row in rows if not row[1][0].startswith("##")]
+    for nth, (line, cells) in enumerate(rows[:_MOST_TITLE_ROWS]):
+        cells = with_row_names(cells, [below for _, below in rows[nth + 1 : nth + 50]])
         contig, pos = find_column(cells, CONTIG_HEADINGS), find_column(cells, POSITION_HEADINGS)
         start, end = (
             find_column(cells, _START_HEADINGS),
             find_column(cells, frozenset(["end", "chromend", "stop"])),
         )
-        shift = int(
-            len(rows[-1][1]) == len(cells) + 1 and whole_number(rows[-1][1][0]) == len(rows) - 1
-        )  # R's row names
         if contig is not None and (pos is not None or start is not None):
             columns = [contig, pos] if pos is not None else [contig, start, end]
-            return tuple(column + shift for column in columns if column is not None), line
+            return tuple(column for column in columns if column is not None), line
     return (), 0
 
 
@@ -234,10 +235,11 @@ def read_sex(path: Path) -> dict[str, int]:
     rows = _sample_rows(path)
     name = sex = family = None
     for nth, (_, cells) in enumerate(rows[:_MOST_TITLE_ROWS]):
+        cells = with_row_names(cells, [below for _, below in rows[nth + 1 : nth + 50]])
         sex = find_column(cells, frozenset(["sex", "gender", "sexcode", "ploidy"]))
         if sex is not None and len(cells) > 1:
             name, family, rows = (
-                _name_column(cells) or 0,
+                _name_column(cells) or int(not cells[0] and sex > 1),
                 find_column(cells, frozenset(["fid"])),
                 rows[nth + 1 :],
             )
@@ -260,9 +262,9 @@ def read_sex(path: Path) -> dict[str, int]:
     for line, cells in rows:
         text = cells[sex] if sex < len(cells) else ""
         code = _SEXES.get(text.lower())
-        if code is None or name >= len(cells):
+        if code is None or name >= len(cells) or not cells[name]:
             raise DataError(
-                f"{path}, line {line:,}: {text[:40]!r} is not a sex. Write M or F, 1 or 2, or 0 for unknown."
+                f"{path}, line {line:,}: {' '.join(cells)[:60]!r} is not a name with a sex. Write M or F, 1 or 2, or 0 for unknown."
             )
         own = cells[name] if family is None else f"{cells[family]}_{cells[name]}"  # PLINK's VCF joins the two
         if sexes.setdefault(own, code) != code:

@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from hapweave.formats.text import (
     CONTIG_HEADINGS,
     POSITION_HEADINGS,
+    contig_name,
     find_column,
     heading,
     read_rows,
     whole_number,
+    with_row_names,
 )
 from hapweave.genome.contigs import spellings_of
 from hapweave.support.errors import DataError
@@ -92,7 +94,8 @@ def _contig_in_name(path: Path, needed: bool) -> str:
 def _read_map(path: Path) -> dict[str, list[tuple[int, float, int]]]:
     rows = list(read_rows(path))
     start = next((n for n, (_, cells) in enumerate(rows) if _is_data(cells)), len(rows))
-    named = [columns for _, cells in rows[:start] if (columns := _named_columns(cells))]
+    below = [cells for _, cells in rows[start : start + 50]]
+    named = [found for _, cells in rows[:start] if (found := _named_columns(with_row_names(cells, below)))]
     data = [(number, cells) for number, cells in rows[start:] if not cells[0].startswith("#")]
     if not data:
         raise DataError(f"{path} is not a genetic map. Give one as {_LAYOUTS}.")
@@ -101,7 +104,7 @@ def _read_map(path: Path) -> dict[str, list[tuple[int, float, int]]]:
     for number, cells in data:
         try:
             pos, distance = whole_number(cells[columns.pos]), float(cells[columns.distance].replace(",", "."))
-            contig = ANY_CONTIG if columns.contig is None else cells[columns.contig]
+            contig = ANY_CONTIG if columns.contig is None else contig_name(cells[columns.contig])
         except (ValueError, IndexError):
             pos = None
         if pos is not None and abs(distance) < 1e9:

@@ -34,7 +34,7 @@ _MISSING_MARKS = re.compile(r"[N.?*XU](?:[/|: ]?[N.?*XU])?|-9(?:[.,]0+)?|-999?")
 _IUPAC = {"R": "AG", "Y": "CT", "S": "CG", "W": "AT", "K": "GT", "M": "AC"}
 _PAIR = re.compile(r"(.)[/|: ]?(.)")
 _INDEXES = re.compile(r"([\d.])[/|]([\d.])")
-_SMALL_NUMBER = re.compile(r"[-+]?\d(?:[.,]\d*)?(?:E-\d+)?|\.\d+")
+_SMALL_NUMBER = re.compile(r"[-+]?\d(?:[.,]\d*)?(?:E-\d+|E\+0+)?|\.\d+")
 _CROSS = {"A": "00", "H": "01", "B": "11", "D": "0.", "C": "1."}  # D is "not B" and C "not A"
 _DOSAGE_CALLS = (("0", "0"), ("0", "1"), ("1", "1"))
 

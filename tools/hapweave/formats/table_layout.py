@@ -117,7 +117,7 @@ def find_body(path: Path, grid: Grid, layout: TableLayout) -> Body:
     )
     if family is None:
         raise _no_calls(path)
-    is_call = np.array([len(text) < 24 and looks_like_call(text, family) for text in calls], bool)
+    is_call = np.array([len(text) < 32 and looks_like_call(text, family) for text in calls], bool)
     tells = np.array(
         [not (call and is_missing(text)) for call, text in zip(is_call, calls, strict=True)], bool
     )

@@ -8,7 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hapweave.formats.text import CONTIG_HEADINGS, POSITION_HEADINGS, find_column, read_rows, whole_number
+from hapweave.formats.text import (
+    CONTIG_HEADINGS,
+    POSITION_HEADINGS,
+    contig_name,
+    find_column,
+    read_rows,
+    whole_number,
+    with_row_names,
+)
 from hapweave.support.errors import DataError
 
 UNPLACED = "unplaced"  # the contig of markers without a place, which keep the file's order
@@ -58,10 +66,7 @@ def places_of(contigs: Sequence[str], positions: Sequence[str]) -> Places:
         n is not None and contig not in ("", "NA", ".") for n, contig in zip(numbers, contigs, strict=True)
     ]
     return Places(
-        [
-            re.sub(r"\s", "_", contig) if known else UNPLACED
-            for contig, known in zip(contigs, placed, strict=True)
-        ],
+        [contig_name(contig) if known else UNPLACED for contig, known in zip(contigs, placed, strict=True)],
         np.array([numbers[row] if known else row + 1 for row, known in enumerate(placed)], np.int64),
     )
 
@@ -92,13 +97,13 @@ def read_marker_map(path: Path) -> dict[str, tuple[str, str]]:
     rows = [cells for _, cells in read_rows(path) if len(cells) >= 3]
     columns = None
     for nth, cells in enumerate(rows[:20]):
+        cells = with_row_names(cells, rows[nth + 1 : nth + 50])
         contig, pos = find_column(cells, CONTIG_HEADINGS), find_column(cells, POSITION_HEADINGS)
         pos = find_column(cells, DISTANCE_HEADINGS) if pos is None else pos
         if contig is not None and pos is not None:
             name = find_column(cells, MARKER_HEADINGS | {"id", "name"})
-            unnamed = len(rows[-1]) - len(cells) == 1  # R leaves out the heading of row names
             name = min({0, 1, 2} - {contig, pos}) if name is None else name
-            columns, rows = (0, contig + 1, pos + 1) if unnamed else (name, contig, pos), rows[nth + 1 :]
+            columns, rows = (name, contig, pos), rows[nth + 1 :]
             break
     if columns is None and rows:
         columns = (1, 0, 3) if len(rows[-1]) in (4, 6) else (0, 1, 2)

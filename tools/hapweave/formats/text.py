@@ -14,6 +14,7 @@ ZIP_MAGIC = b"PK\3\4"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MOST_UNZIPPED_BYTES = 1 << 30
 _WHOLE_NUMBER = re.compile(r"\d{1,3}([,' \u00a0\u202f]\d{3})+|\d{1,3}(\.\d{3}){2,}")
+_CONTIG_AS_FLOAT = re.compile(r"\d{1,4}\.0+|\d(\.\d+)?[eE]\+0?[0-3]")
 _WITH_ZERO_FRACTION = re.compile(r"(\d{1,18})[.,]0{1,2}")
 _WITH_EXPONENT = re.compile(r"\d(\.\d{1,15})?e\+\d\d")  # as R prints round numbers; Excel's E has lost digits
 
@@ -74,7 +75,9 @@ def find_separator(lines: list[str]) -> str | None:
 def read_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     """The number and the trimmed cells of each line that holds something."""
     lines = read_lines(path)
-    separator = find_separator(lines[:: len(lines) // 200 + 1])
+    some = [line for line in lines[:: len(lines) // 200 + 1] if line and line[0] != "#"]
+    separator = find_separator(some)
+    margin = min((len(line) - len(line.lstrip(separator)) for line in some), default=0) if separator else 0
     for number, line in enumerate(lines, 1):
         if '"' in line:
             try:
@@ -87,7 +90,18 @@ def read_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            yield number, cells if cells[0] else cells[next(n for n, cell in enumerate(cells) if cell) :]
+            yield number, cells[margin:] if margin and not any(cells[:margin]) else cells
+
+
+def with_row_names(header: list[str], rows: list[list[str]]) -> list[str]:
+    """The header with the heading that R leaves out above its row names."""
+    is_short = all(len(cells) == len(header) + 1 for cells in rows)
+    return ["", *header] if is_short and len({cells[0] for cells in rows}) == len(rows) > 1 else header
+
+
+def contig_name(text: str) -> str:
+    """A cell as a contig's name, even if it was saved as a number such as 20.0."""
+    return str(int(float(text))) if _CONTIG_AS_FLOAT.fullmatch(text) else text.replace(" ", "_")
 
 
 def whole_number(text: str) -> int | None:
