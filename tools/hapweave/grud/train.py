@@ -4,6 +4,7 @@ import hashlib
 import logging
 import re
 import tempfile
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +16,12 @@ from hapweave.formats.maps import GeneticMap, read_maps
 from hapweave.genome.builds import single_x_span
 from hapweave.genome.regions import Region, read_regions
 from hapweave.grud.choose_regions import Plan, open_panel, plan_all, plan_cores, plan_rows
-from hapweave.grud.fit import RegionPanel, fit_regions
+from hapweave.grud.fit import fit_regions
 from hapweave.grud.gaps import fill_gaps
 from hapweave.grud.model import find_models, save_model
 from hapweave.grud.panel import Panel, Survey
 from hapweave.grud.plan import PanelInputs
+from hapweave.grud.region_panel import RegionPanel
 from hapweave.grud.settings import PRESETS, Settings
 from hapweave.support.errors import DataError, UsageError
 from hapweave.support.extras import require_torch
@@ -175,6 +177,7 @@ def _region_panel(
         sites=sites,
         haplotypes=fill_gaps(haplotypes),
         sample_of=sample_of,
+        sample_lot=np.array([zlib.crc32(name.encode()) for name in panel.source.samples], np.uint32),
         centimorgans=genetic_map.centimorgans(region.contig, sites.pos) if genetic_map else None,
         typed=None if typed is None else typed[survey.outline.rows(region.flank_start, region.flank_end)],
     )

@@ -3,9 +3,7 @@
 Tensors are site-major, with the batch last, as genotypes are everywhere else in the package.
 """
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -21,45 +19,38 @@ class PatchLinear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(patches, outputs, 1))
 
     def forward(self, values: Tensor) -> Tensor:
-        return torch.baddbmm(self.bias, self.weight, values)
+        product = self.weight @ values
+        return product + self.bias.to(product.dtype)
 
 
 class Generator(nn.Module):
     """Maps [marker, channel, batch] to logits [site, class, batch].
 
-    `marker_before[site]` is the last marker at or before each site, in ascending order, and -1 before the
-    first. Leave it out when the sites are the markers themselves.
+    The sites are the markers, unless `headed` names the patches that have heads, `heads` of them each.
     """
 
-    def __init__(self, shape: Shape, markers: int, marker_before: NDArray[np.integer] | None = None) -> None:
+    def __init__(self, shape: Shape, markers: int, headed: range | None = None, heads: int = 0) -> None:
         super().__init__()
         self.shape = shape
         self.markers = markers
         self.patches = -(-markers // shape.patch)
-        self.sites = markers if marker_before is None else len(marker_before)
+        self.headed = range(self.patches) if headed is None else headed
+        self.sites = markers if headed is None else len(headed) * heads
         inputs = shape.patch * shape.channels
         self.embedding = PatchLinear(self.patches, inputs, shape.features, inputs**-0.5)
         self.norm = nn.BatchNorm1d(shape.features) if shape.batch_norm else nn.LayerNorm(shape.features)
         widths = [shape.features] + [2 * shape.units] * (shape.layers - 1)
         self.layers = nn.ModuleList(nn.GRU(width, shape.units, bidirectional=True) for width in widths)
-
-        self.tile_patch: Tensor | None
-        self.site_slot: Tensor | None
-        tile_patch, site_slot = _tiles(marker_before, shape)
-        self.register_buffer("tile_patch", tile_patch, persistent=False)
-        self.register_buffer("site_slot", site_slot, persistent=False)
+        context = 2 * shape.units + (0 if shape.straddle else shape.features)
         self.heads = PatchLinear(
-            self.patches if tile_patch is None else len(tile_patch),
-            2 * shape.units + (0 if shape.straddle else shape.features),
-            (shape.patch if tile_patch is None else shape.tile) * shape.classes,
-            spread=0.0,
+            len(self.headed), context, (heads or shape.patch) * shape.classes, spread=0.0
         )
+        self._padded = headed is None and markers % shape.patch != 0
 
     def start_at(self, logits: Tensor) -> None:
         """Set the heads' biases to [site, class] logits, such as those of the allele frequencies."""
         with torch.no_grad():
-            biases = self.heads.bias.view(-1, self.shape.classes)
-            biases[slice(self.sites) if self.site_slot is None else self.site_slot] = logits
+            self.heads.bias.view(-1, self.shape.classes)[: self.sites] = logits
 
     def forward(self, markers: Tensor) -> Tensor:
         shape = self.shape
@@ -73,25 +64,11 @@ class Generator(nn.Module):
         for layer in self.layers[1:]:
             states = states + layer(states)[0]
         if shape.straddle:
-            # Row i lies between markers i - 1 and i: the forward state of one, the backward of the other.
-            before, after = states.split(shape.units, dim=2)
-            edge = torch.zeros_like(before[:1])
-            context = torch.cat([torch.cat([edge, before]), torch.cat([after, edge])], dim=2)
+            # A patch's sites lie after its marker: they read its forward state and the next backward state.
+            forward, backward = states.split(shape.units, dim=2)
+            parts = [forward, torch.cat([backward[1:], torch.zeros_like(backward[:1])])]
         else:
-            context = torch.cat([states, embedded.to(states.dtype)], dim=2)
-        if self.tile_patch is not None:
-            context = context.index_select(0, self.tile_patch)
+            parts = [states, embedded.to(states.dtype)]
+        context = torch.cat([part[self.headed.start : self.headed.stop] for part in parts], dim=2)
         logits = self.heads(context.transpose(1, 2)).reshape(-1, shape.classes, markers.shape[2])
-        return logits[: self.sites] if self.site_slot is None else logits.index_select(0, self.site_slot)
-
-
-def _tiles(marker_before: NDArray[np.integer] | None, shape: Shape) -> tuple[Tensor | None, Tensor | None]:
-    """Pack each patch's sites into small tiles, so that one batched product serves patches of any size."""
-    if marker_before is None:
-        return None, None
-    patch = marker_before + 1 if shape.straddle else np.maximum(marker_before, 0) // shape.patch
-    patches, first, counts = np.unique(patch, return_index=True, return_counts=True)
-    tiles = -(-counts // shape.tile)
-    first_slot = (np.cumsum(tiles) - tiles) * shape.tile
-    slots = np.arange(len(patch)) + np.repeat(first_slot - first, counts)
-    return torch.as_tensor(np.repeat(patches, tiles)).long(), torch.as_tensor(slots).long()
+        return logits[: self.sites] if self._padded else logits

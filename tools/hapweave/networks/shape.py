@@ -11,6 +11,5 @@ class Shape:
     layers: int = 1  # those after the first are residual
     channels: int = 1  # inputs a marker
     classes: int = 1  # logits a site
-    tile: int = 64  # heads a matrix product, when the sites are not the markers
     batch_norm: bool = False  # in place of layer norm
     straddle: bool = False  # heads read the forward state before a site and the backward state after it

@@ -17,3 +17,9 @@ def float_kernel(function: F) -> F:
     """A kernel whose float sums may be reordered, so that they run in vector registers."""
     options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": True}
     return cast(F, numba.njit(**options)(function))
+
+
+def lean_kernel(function: F) -> F:
+    """A kernel that allocates nothing. It counts no references, which matters when it takes many arrays."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+    return cast(F, numba.njit(**options)(function))

@@ -1,0 +1,201 @@
+"""Imputing batches of samples with one model: phase, pass through the groups, run the network, blend."""
+
+import threading
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.genome.calls import ABSENT, ABSENT_DOSAGE, DOSAGE_SCALE, MISSING
+from hapweave.grud.blend import blend_dosages
+from hapweave.grud.evidence import GIVEN_PHASE, UNPHASED, Evidence, Imputed
+from hapweave.grud.model import Model
+from hapweave.grud.network import Session
+from hapweave.haplotypes.chain import Floats
+from hapweave.haplotypes.lanes import HALF, LANES
+from hapweave.haplotypes.posterior import CERTAIN, Posterior, in_tiles, mean_dosage, new_tiles
+
+if TYPE_CHECKING:
+    from hapweave.haplotypes.phasing import Phaser
+
+BATCH_SAMPLES = 64
+# A network trained for one array counts for nothing below the first overlap with it, and fully from the second.
+TRUSTED_OVERLAP = (0.6, 0.92)
+VALIDATED_OVERLAP = 0.85
+NEARBY_MARKERS = 41
+
+# By the allele + 2, so from ABSENT and MISSING to major and minor.
+_ODDS = np.array([1, 1, 1 / CERTAIN, CERTAIN], np.float32)
+_CHANCES = np.array([[0.5, 0.5], [0.5, 0.5], [1, 0], [0, 1]], np.float32)
+
+
+class Imputer:
+    """A model made ready for one set of typed sites. Threads may share it."""
+
+    batch_size = BATCH_SAMPLES
+
+    def __init__(self, model: Model, typed: NDArray[np.integer], *, seed: int) -> None:
+        header, network = model.header, model.network
+        self._model, self._typed, self._seed = model, np.asarray(typed, np.int64), seed
+        self._core, self._site_count, self._trained_for = header.core, len(header.sites), header.trained_for
+        self._alt_is_major = header.frequency > 0.5
+        self._local = threading.local()
+        wanted = self._core
+        if network:
+            self._session, self._layout = Session(network), network.layout(self._core)
+            wanted = slice(min(wanted.start, network.inputs[0]), max(wanted.stop, network.inputs[-1] + 1))
+        self._posteriors = [Posterior(groups, self._typed, wanted) for groups in model.groupings]
+
+    @cached_property
+    def validated_r2(self) -> NDArray[np.float32] | None:
+        """Held-out r2 of the core sites around which the typed sites are those that it was measured with."""
+        if self._model.validated_r2 is None or self._trained_for is None:
+            return None
+        either = np.union1d(np.flatnonzero(self._trained_for), self._typed)
+        shared = np.concatenate([[0], np.cumsum(self._trained_for[either] & np.isin(either, self._typed))])
+        at = np.searchsorted(either, np.arange(self._core.start, self._core.stop))
+        left, right = (
+            np.maximum(at - NEARBY_MARKERS // 2, 0),
+            np.minimum(at + NEARBY_MARKERS // 2, len(either)),
+        )
+        alike = shared[right] - shared[left] >= VALIDATED_OVERLAP * (right - left)
+        return np.where(alike, self._model.validated_r2, np.float32("nan")) if alike.any() else None
+
+    def impute(self, evidence: Evidence) -> Imputed:
+        samples, typed, core = len(evidence.ploidy), self._typed, self._core
+        if not self._posteriors:
+            alleles = np.full((len(typed), samples, 2), MISSING, np.int8)
+            return Imputed(
+                np.empty((0, samples, 2), np.uint16),
+                alleles if evidence.alleles is None else evidence.alleles,
+            )
+        tiles = self._tiles(-(-samples // HALF))
+        if evidence.alleles is None:
+            assert evidence.likelihoods is not None
+            alleles = self._from_likelihoods(evidence.likelihoods, evidence.ploidy, tiles)
+            called = np.zeros(alleles.shape, bool)
+        else:
+            alleles = self._from_calls(evidence.alleles, evidence.phase_set, tiles)
+            called = alleles >= 0
+        dosage = self._with_network(tiles, called[..., 0])
+        dosage = np.ascontiguousarray(dosage[:, : 2 * samples]).reshape(-1, samples, 2)
+
+        alleles = self._recoded(alleles)
+        inside = slice(*np.searchsorted(typed, [core.start, core.stop]))
+        rows = typed[inside] - core.start
+        observed = alleles[inside].view(np.uint8) * np.uint16(DOSAGE_SCALE)
+        dosage[rows] = np.where(called[inside], observed, dosage[rows])
+        haploid = np.flatnonzero(evidence.ploidy == 1)
+        dosage[:, haploid, 1], alleles[:, haploid, 1] = ABSENT_DOSAGE, ABSENT
+        return Imputed(dosage, alleles)
+
+    def _recoded(self, alleles: NDArray[np.int8]) -> NDArray[np.int8]:
+        """From 1 for ALT to 1 for the minor allele, or back."""
+        return alleles ^ ((alleles >= 0) & self._alt_is_major[self._typed, None, None])
+
+    def _tiles(self, count: int) -> Floats:
+        if len(getattr(self._local, "tiles", ())) < count:
+            self._local.tiles = new_tiles(count, self._site_count)
+        return self._local.tiles[:count]
+
+    def _phaser(self, reads: bool) -> "Phaser":
+        from hapweave.haplotypes.phasing import FOR_CALLS, FOR_READS, Phaser
+
+        phasers = vars(self._local).setdefault("phasers", {})
+        if reads not in phasers:
+            phasers[reads] = Phaser(
+                self._posteriors, self._typed, FOR_READS if reads else FOR_CALLS, self._seed
+            )
+        return phasers[reads]
+
+    def _from_haplotypes(self, odds: Floats, wanted: NDArray[np.bool_], tiles: Floats) -> None:
+        """Impute from `odds`, [typed site, sample, 2], in the tiles that hold a `wanted` sample."""
+        tiled = in_tiles(odds.reshape(len(odds), 2 * len(wanted)), fill=1)
+        for tile in np.unique(np.flatnonzero(wanted) // HALF):
+            mean_dosage(self._posteriors, tiled[tile : tile + 1], tiles[tile : tile + 1])
+
+    def _from_calls(
+        self, calls: NDArray[np.int8], phase_set: NDArray[np.int32] | None, tiles: Floats
+    ) -> NDArray[np.int8]:
+        """Fill `tiles`, and return the calls in their phase, with 1 for the minor allele."""
+        alleles = self._recoded(calls)
+        unphased = np.zeros(alleles.shape[1], bool)
+        if phase_set is not None:
+            differ = (alleles[..., 0] != alleles[..., 1]) & (alleles.min(axis=2) >= 0)
+            unphased = (differ & (phase_set != GIVEN_PHASE)).any(axis=0)
+        self._from_haplotypes(_ODDS.take(alleles + 2), ~unphased, tiles)
+        for sample in np.flatnonzero(unphased):
+            assert phase_set is not None
+            pair = np.ascontiguousarray(alleles[:, sample])
+            _sample_lanes(tiles, sample)[:] = self._phase(pair, np.ascontiguousarray(phase_set[:, sample]))
+            alleles[:, sample] = pair
+        tiled = in_tiles(alleles.reshape(len(alleles), 2 * len(unphased)), fill=MISSING)
+        tiles[:, self._typed] = np.where(tiled >= 0, tiled, tiles[:, self._typed])
+        return alleles
+
+    def _phase(self, pair: NDArray[np.int8], phase_set: NDArray[np.int32]) -> Floats:
+        """One sample's dosages. Its calls, [typed site, 2], are put in their phase."""
+        first, second = _CHANCES[pair[:, 0] + 2].T, _CHANCES[pair[:, 1] + 2].T
+        likelihood = np.stack(
+            [first[0] * second[0], first[0] * second[1] + first[1] * second[0], first[1] * second[1]], axis=1
+        )
+        likelihood[:, 1] /= 1 + (pair.min(axis=1) < 0)  # a heterozygote shows a given allele half of the time
+        likelihood /= likelihood.max(axis=1, keepdims=True)
+        difference = pair[:, 0] - pair[:, 1]
+        heterozygous = pair.sum(axis=1) == 1
+        given = np.where(heterozygous & (phase_set != UNPHASED), difference, 0).astype(np.int8)
+        if (phase_set > 0).any():
+            phase_set = np.where(
+                phase_set > 0, np.unique(phase_set, return_inverse=True)[1] + 1, phase_set
+            ).astype(np.int32)
+        dosage, minor_first = self._phaser(reads=False).phase(likelihood, phase_set, given)
+        # A half-missing call goes to the haplotype that is likelier to carry its allele.
+        half = (pair.min(axis=1) == MISSING) & (pair.max(axis=1) >= 0)
+        lead = dosage[self._typed, 0] - dosage[self._typed, 1]
+        misplaced = half & (lead * (first[1] - second[1]) < 0)
+        turned = misplaced | (heterozygous & (minor_first != difference))
+        pair[turned] = pair[turned, ::-1]
+        return dosage
+
+    def _from_likelihoods(self, phred: Floats, ploidy: NDArray[np.uint8], tiles: Floats) -> NDArray[np.int8]:
+        """Fill `tiles`, and return the likeliest alleles at the typed sites, with 1 for the minor allele."""
+        phred = np.where(self._alt_is_major[self._typed, None, None], phred[..., ::-1], phred)
+        diploid = (ploidy == 2) & (len(phred) > 0)
+        if not diploid.all():
+            odds = 10 ** np.clip((phred[..., 0] - phred[..., 2]) / 10, -np.log10(CERTAIN), np.log10(CERTAIN))
+            self._from_haplotypes(np.repeat(odds, 2, axis=1), ~diploid, tiles)
+        no_phase = np.zeros(len(phred), np.int32)
+        for sample in np.flatnonzero(diploid):
+            own = phred[:, sample]
+            own = own - np.minimum(np.minimum(own[:, 0], own[:, 1]), own[:, 2])[:, None]
+            likelihood = np.exp(np.minimum(own, 100) * np.float32(-np.log(10) / 10))
+            _sample_lanes(tiles, sample)[:] = self._phaser(reads=True).phase(
+                likelihood, no_phase, no_phase.astype(np.int8)
+            )[0]
+        best = (tiles[:, self._typed] > 0.5).transpose(1, 0, 2).reshape(len(phred), len(tiles) * HALF, 2)
+        return best[:, : len(ploidy)].astype(np.int8)
+
+    def _with_network(self, tiles: Floats, called: NDArray[np.bool_]) -> NDArray[np.uint16]:
+        """ALT dosages [core site, haplotype], padded to whole tiles."""
+        network, core = self._model.network, self._core
+        out = np.empty((core.stop - core.start, len(tiles) * LANES), np.uint16)
+        trust = np.ones(called.shape[1])
+        if network and not network.refines and self._trained_for is not None:
+            shared = called[self._trained_for[self._typed]].sum(axis=0)
+            overlap = shared / (len(network.inputs) + called.sum(axis=0) - shared)
+            trust = np.interp(overlap, TRUSTED_OVERLAP, (0, 1))
+        if network and trust.any():
+            inputs = tiles.transpose(1, 0, 2)[np.maximum(self._layout.slot_site, 0)]
+            chances = self._session(np.ascontiguousarray(inputs).reshape(len(inputs), -1))
+            network_part = chances, self._layout.site_head, network.refines, network.blend
+        else:
+            network_part = tiles[0], np.zeros(0, np.int64), False, np.zeros(len(out), np.float32)
+        lanes = in_tiles(np.repeat(trust, 2)[None], fill=0)[:, 0]
+        blend_dosages(tiles, core.start, *network_part, lanes, self._alt_is_major[core], out)
+        return out
+
+
+def _sample_lanes(tiles: Floats, sample: int) -> Floats:
+    """A view [site, 2] of one sample's haplotypes."""
+    return tiles[sample // HALF, :, sample % HALF * 2 : sample % HALF * 2 + 2]

@@ -1,0 +1,103 @@
+"""Choosing how a region is grouped: block width, jump rate and shuffling, each fitted on held-out haplotypes."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.grud.masks import group_dosages
+from hapweave.grud.settings import Settings
+from hapweave.haplotypes.groups import Groups, Indexes, build_groups
+from hapweave.haplotypes.shuffle import longest_stretches, shuffled
+
+WIDEST_BLOCK = 64  # sites, on average
+MOST_BLOCK_SITES = 96  # so that a block's product of odds fits in a double
+FEW_GROUPS = 250_000  # a region with fewer is quick whatever its block width
+# The share of the squared error that halving the blocks must remove: with few groups, and with many.
+WORTH_HALVING = (0.02, 0.2)
+GROUPS_GROW_UP_TO = 6000  # haplotypes; past that, groups and their size both grow with the square root
+TUNING_HAPLOTYPES = 192
+READ_OUT_PATHS = 2000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    distance: NDArray[np.float64]  # [site] in average spacings: half by count of sites, half by the map
+    least: int
+    width: float = WIDEST_BLOCK
+    rate: float = 1e-3  # jumps a unit of distance
+    gap: float | None = None  # between a haplotype's crossovers, in units of distance; None does not shuffle
+
+    def blocks(self, offset: float = 0) -> Indexes:
+        first = np.unique((self.distance / self.width + offset).astype(np.int64), return_index=True)[1]
+        bounds = np.append(first, len(self.distance))
+        pieces = -(-np.diff(bounds) // MOST_BLOCK_SITES)
+        cuts = [
+            np.linspace(*bounds[block : block + 2], pieces[block], endpoint=False)
+            for block in range(len(first))
+        ]
+        return np.concatenate([*cuts, bounds[-1:]]).astype(np.int32)
+
+    def jump(self, site_start: Indexes) -> NDArray[np.float32]:
+        middle = np.add.reduceat(self.distance, site_start[:-1]) / np.diff(site_start)
+        return np.clip(-np.expm1(-self.rate * np.diff(middle)), 1e-6, 0.99).astype(np.float32)
+
+    def build(self, minor: NDArray[np.uint8], count: int, rng: np.random.Generator) -> tuple[Groups, ...]:
+        """`count` sets of groups from one shuffled panel, with staggered blocks so that their errors differ."""
+        if self.gap is not None:
+            minor = shuffled(minor, self.blocks(), max(self.gap / self.width, 1), rng)
+        staggered = [self.blocks(number / count) for number in range(count)]
+        return tuple(
+            build_groups(minor, blocks, self.distance, self.least, self.jump(blocks)) for blocks in staggered
+        )
+
+
+def fit_recipe(
+    minor: NDArray[np.uint8],
+    held_out: NDArray[np.uint8],
+    odds: NDArray[np.float32],
+    along: NDArray[np.floating],
+    settings: Settings,
+    rng: np.random.Generator,
+) -> Recipe:
+    """`along` is each site's place on the map, in any unit, and `odds` the evidence on `held_out`."""
+    sites, haplotypes = minor.shape
+    by_map = (along - along[0]) * sites / max(along[-1] - along[0], 1e-9)
+    growth = max(1, (haplotypes / GROUPS_GROW_UP_TO) ** 0.5) if settings.min_group > 1 else 1
+    recipe = Recipe((np.arange(sites) + by_map) / 2, round(settings.min_group * growth))
+    if not held_out.size:
+        return replace(recipe, width=WIDEST_BLOCK / 8, gap=sites / 2 if settings.shuffle else None)
+    held_out, odds = held_out[:, :TUNING_HAPLOTYPES], odds[:, :TUNING_HAPLOTYPES]
+
+    recipe, groups, error = _fit_rate(recipe, minor, held_out, odds, rng)
+    while recipe.width > 1:
+        finer = _fit_rate(replace(recipe, width=recipe.width / 2), minor, held_out, odds, rng)
+        if finer[2] >= error * (1 - WORTH_HALVING[len(finer[1].size) > FEW_GROUPS]):
+            break
+        recipe, groups, error = finer
+    if not settings.shuffle:
+        return recipe
+    stranger = max(float(np.median(longest_stretches(groups, held_out, READ_OUT_PATHS, rng))), 1)
+    return replace(recipe, gap=settings.shuffle_gap * stranger * recipe.width)
+
+
+def _fit_rate(
+    recipe: Recipe,
+    minor: NDArray[np.uint8],
+    held_out: NDArray[np.uint8],
+    odds: NDArray[np.float32],
+    rng: np.random.Generator,
+) -> tuple[Recipe, Groups, float]:
+    """Double or halve the jump rate for as long as the held-out squared error falls."""
+    [groups] = recipe.build(minor, 1, rng)
+
+    @cache
+    def error(doublings: int) -> float:
+        jump = replace(recipe, rate=recipe.rate * 2.0**doublings).jump(groups.site_start)
+        return float(np.square(group_dosages([replace(groups, jump=jump)], odds) - held_out).sum())
+
+    best, step = 0, 1 if error(1) < error(0) else -1
+    while error(best + step) < error(best) * 0.999:
+        best += step
+    return replace(recipe, rate=recipe.rate * 2.0**best), groups, error(best)

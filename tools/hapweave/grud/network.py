@@ -1,0 +1,65 @@
+"""A trained network as a model stores it, and running it without torch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.networks.layout import Layout, lay_out_patches
+from hapweave.networks.shape import Shape
+
+LEVELS = 31  # on each side of 0, for the weights that are tied to sites
+_STEP = ":step"
+
+
+@dataclass(frozen=True)
+class Network:
+    shape: Shape
+    refines: bool  # reads the groups' dosages and corrects them; otherwise it reads the typed alleles
+    patch_start: NDArray[np.int64]  # [patch] first site
+    inputs: NDArray[np.int64]  # sites
+    graph: NDArray[np.uint8]  # ONNX
+    weights: dict[str, NDArray]  # as `quantised` gives them
+    blend: NDArray[np.float32]  # [core site] the network's share of the result
+
+    def layout(self, core: slice) -> Layout:
+        return lay_out_patches(self.patch_start, self.inputs, core)
+
+    def state(self) -> dict[str, NDArray]:
+        """The torch module's state."""
+        return {
+            name: values * self.weights[name + _STEP] if name + _STEP in self.weights else values
+            for name, values in self.weights.items()
+            if not name.endswith(_STEP)
+        }
+
+
+def quantised(state: dict[str, NDArray]) -> dict[str, NDArray]:
+    """The state with its large matrices in whole steps, a step size a row."""
+    weights = dict(state)
+    for name, values in state.items():
+        if values.ndim == 3 and name.endswith("weight"):
+            step = np.maximum(np.abs(values).max(axis=2, keepdims=True), 1e-6) / np.float32(LEVELS)
+            weights[name], weights[name + _STEP] = np.round(values / step).astype(np.int8), step
+    return weights
+
+
+class Session:
+    """Runs a network on the calling thread. Several threads may share it."""
+
+    def __init__(self, network: Network) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(
+            network.graph.tobytes(), options, ["CPUExecutionProvider"]
+        )
+        state = network.state()
+        names = [graph_input.name for graph_input in self._session.get_inputs()[1:]]
+        self._weights = {name: state[name.partition(".")[2]] for name in names}
+
+    def __call__(self, dosages: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Chances [head, haplotype] from dosages [input slot, haplotype]."""
+        return self._session.run(None, {"dosages": dosages, **self._weights})[0]

@@ -1,0 +1,209 @@
+"""Fitting one region: everything before and after its network's training steps."""
+
+import zlib
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from hapweave import __version__
+from hapweave.evaluation.r2 import MAF_EDGES, maf_bin, r2_of, site_sums
+from hapweave.grud.grouping import fit_recipe
+from hapweave.grud.masks import group_dosages, is_called, simulate_odds
+from hapweave.grud.model import Model, ModelHeader, Variants
+from hapweave.grud.network import Network, quantised
+from hapweave.grud.region_panel import RegionPanel
+from hapweave.grud.settings import Settings
+from hapweave.grud.transfer import Parent, inherit
+from hapweave.networks.batches import Batches, Examples
+from hapweave.networks.discriminator import Discriminator
+from hapweave.networks.layout import lay_out_patches
+from hapweave.networks.region import RegionNetwork, export_graph
+from hapweave.networks.training import Lesson, chances
+
+ONE_HELD_OUT_IN = 8
+MOST_HELD_OUT = 1024  # haplotypes that are scored
+FEWEST_FOR_NETWORK = 8  # held-out haplotypes
+FEWEST_CARRIERS = 8  # held-out copies of the minor allele for a site's r2 to be stated
+COMMON = 0.005  # MAF
+PATCH_BLOCKS = 4
+FOLDS = 8
+MOST_EXAMPLES = 8000
+
+
+def header_of(panel: RegionPanel) -> ModelHeader:
+    frequency = (panel.haplotypes.sum(axis=1) / max(panel.haplotypes.shape[1], 1)).astype(np.float32)
+    variants = Variants(panel.sites, frequency, panel.typed)
+    facts = panel.contig_length, panel.contig_rank, panel.build, panel.haploid_males, panel.provenance
+    return ModelHeader(panel.region, *facts, variants=lambda: variants)
+
+
+class RegionFit:
+    """Building it fits the groups' recipe. `lesson` then gives what to train, and `model` the result."""
+
+    def __init__(
+        self, panel: RegionPanel, header: ModelHeader, settings: Settings, parent: Parent | None, seed: int
+    ) -> None:
+        self._panel, self._header, self._settings, self._parent = panel, header, settings, parent
+        self.seed = zlib.crc32(str(panel.region).encode(), seed)
+        self._rng = rng = np.random.default_rng(self.seed)
+        self._core, self._refines = header.core, panel.typed is None
+        self._maf = np.minimum(header.frequency, 1 - header.frequency)
+        self._count = settings.any_groupings if self._refines else settings.array_groupings
+        self.schedule = settings.any_schedule if self._refines else settings.array_schedule
+        self._shape = settings.shape(self._refines)
+        head_start = parent is not None and parent.site is not None
+        self.epochs = -(-settings.epochs // 3) if head_start else settings.epochs
+
+        held = panel.sample_lot[panel.sample_of] % ONE_HELD_OUT_IN == 0
+        held &= np.count_nonzero(~held) > np.count_nonzero(held)
+        scored = np.flatnonzero(held)[:MOST_HELD_OUT]
+        self._train, self._held_out = self._minor(np.flatnonzero(~held)), self._minor(scored)
+        self._train_sample, self._held_sample = panel.sample_of[~held], panel.sample_of[scored]
+        odds = simulate_odds(self._held_out, self._maf, panel.typed, rng)
+        along = panel.sites.pos if panel.centimorgans is None else panel.centimorgans
+        self._recipe = fit_recipe(self._train, self._held_out, odds, along, settings, rng)
+        self._untyped = ~is_called(odds[self._core])
+        self._by_groups = group_dosages(self._recipe.build(self._train, self._count, rng), odds)
+
+        self._inputs = self._choose_inputs()
+        self.has_network = len(scored) >= FEWEST_FOR_NETWORK and len(self._inputs) > 0 and self._untyped.any()
+        self._examples = self._cross_fitted() if self.has_network and self._refines else Examples(self._train)
+        self._groupings = self._recipe.build(self._minor(np.arange(len(held))), self._count, rng)
+
+    def _minor(self, haplotypes: NDArray[np.integer]) -> NDArray[np.uint8]:
+        minor = self._panel.haplotypes.take(haplotypes, axis=1)
+        minor ^= (self._header.frequency > 0.5)[:, None]
+        return minor
+
+    def _patch_sites(self) -> int:
+        return max(8, int(PATCH_BLOCKS * self._recipe.width))
+
+    def _choose_inputs(self) -> NDArray[np.int64]:
+        if self._panel.typed is not None:
+            return np.flatnonzero(self._panel.typed)
+        common, margin = np.flatnonzero(self._maf > COMMON), self._patch_sites()
+        return common[(common >= self._core.start - margin) & (common < self._core.stop + margin)]
+
+    def _cross_fitted(self) -> Examples:
+        """Haplotypes imputed by groups that were built without their samples, as a user's will be."""
+        fold = self._rng.permutation(len(self._panel.sample_lot))[self._train_sample] % FOLDS
+        alleles, dosages, room = [], [], MOST_EXAMPLES
+        for number in np.unique(fold):
+            own = self._train.compress(fold == number, axis=1)[:, :room]
+            own = np.tile(own, 2 if 2 * len(fold) <= MOST_EXAMPLES else 1)  # each copy gets its own mask
+            groupings = self._recipe.build(
+                self._train.compress(fold != number, axis=1), self._count, self._rng
+            )
+            alleles.append(own)
+            dosages.append(
+                group_dosages(groupings, simulate_odds(own, self._maf, None, self._rng)).astype(np.float16)
+            )
+            if (room := room - own.shape[1]) <= 0:
+                break
+        return Examples(np.hstack(alleles), np.hstack(dosages))
+
+    def lesson(self, device: torch.device) -> Lesson:
+        settings, core, parent = self._settings, self._core, self._parent
+        if settings.marker_patches:
+            self._patch_start = np.union1d([0], self._inputs)
+        elif parent and parent.site is not None:
+            self._patch_start = parent.patch_start(self._panel.sites)
+        else:
+            first, stop = min(self._inputs[0], core.start), max(self._inputs[-1] + 1, core.stop)
+            step = self._patch_sites()
+            self._patch_start = np.maximum(
+                np.arange(core.start - -(-(core.start - first) // step) * step, stop, step), 0
+            )
+        self._layout = layout = lay_out_patches(self._patch_start, self._inputs, core)
+
+        maf = np.clip(self._maf[core], 1e-5, None)
+        network = RegionNetwork(self._shape, layout, self._maf)
+        if not self._refines:
+            network.generator.start_at(torch.logit(torch.as_tensor(maf[layout.head_site]))[:, None])
+        if parent:
+            state = {name: values.numpy() for name, values in network.state_dict().items()}
+            inherit(state, parent, layout, core, self._train, self._header.frequency)
+
+        site_weight = (2 * maf) ** settings.gamma * self._untyped.any(axis=1)
+        weight = np.where(layout.head_site >= 0, site_weight[layout.head_site], 0) / site_weight.sum()
+        context = layout, core, self._maf, self._recipe.rate * self._recipe.distance, self.schedule, device
+        held_out = Examples(self._held_out, self._by_groups.astype(np.float16) if self._refines else None)
+        return Lesson(
+            network.to(device),
+            Batches(self._examples, *context),
+            Batches(held_out, *context).whole(),
+            torch.as_tensor(weight, dtype=torch.float32, device=device)[:, None],
+            lambda predicted: self._pooled_r2(predicted[layout.site_head]),
+            Discriminator(len(weight)).to(device) if settings.discriminator else None,
+        )
+
+    def model(self, lesson: Lesson | None) -> Model:
+        by_groups = blended = self._by_groups[self._core]
+        scores: dict[str, Any] = {
+            "samples": len(np.unique(self._held_sample)),
+            "groups": self._pooled_r2(by_groups),
+        }
+        network = None
+        if lesson:
+            by_network = chances(lesson.network, lesson.held_out)[self._layout.site_head]
+            blend = self._fit_blend(by_groups, by_network)
+            blended = by_groups + blend[:, None] * (by_network - by_groups)
+            scores |= {"network": self._pooled_r2(by_network), "curve": lesson.curve}
+            module = lesson.network.cpu()
+            weights = quantised({name: values.numpy() for name, values in module.state_dict().items()})
+            network = Network(
+                self._shape,
+                self._refines,
+                self._patch_start,
+                self._inputs,
+                export_graph(module),
+                weights,
+                blend,
+            )
+        recipe = {name: value for name, value in vars(self._recipe).items() if name != "distance"}
+        record = {
+            "version": __version__,
+            "settings": asdict(self._settings),
+            "haplotypes": len(self._panel.sample_of),
+            "groups": recipe,
+            "held_out": scores | {"r2": self._pooled_r2(blended)},
+        }
+        return Model(self._header, record, self._groupings, network, self._validated_r2(blended))
+
+    def _pooled_r2(self, dosage: NDArray[np.float32]) -> float:
+        """Over the held-out haplotypes' untyped alleles, at common sites if there are any. 0 if undefined."""
+        common = self._maf[self._core] > COMMON
+        rows = np.flatnonzero(common if common.any() else ~common)
+        estimate = np.where(self._untyped[rows], dosage[rows], np.float32("nan"))
+        sums = site_sums(self._held_out[self._core][rows], estimate, ploidy=1)
+        return float(np.nan_to_num(r2_of(sums.sum(axis=0))))
+
+    def _fit_blend(
+        self, by_groups: NDArray[np.float32], by_network: NDArray[np.float32]
+    ) -> NDArray[np.float32]:
+        """The least-squares share of the network in each MAF bin, drawn towards that of all bins."""
+        applies = self._untyped.any(axis=1)
+        if not self._settings.blend:
+            return applies.astype(np.float32)
+        change = (by_network - by_groups) * self._untyped
+        bins = maf_bin(self._maf[self._core])
+        gain = np.bincount(
+            bins, np.einsum("sh,sh->s", change, self._held_out[self._core] - by_groups), len(MAF_EDGES)
+        )
+        spread = np.bincount(bins, np.einsum("sh,sh->s", change, change), len(MAF_EDGES))
+        prior = 20.0  # in units of the squared change: a bin with less than this says little
+        share = (gain + prior * gain.sum() / (spread.sum() + prior)) / (spread + prior)
+        return (np.clip(share, 0, 1)[bins] * applies).astype(np.float32)
+
+    def _validated_r2(self, dosage: NDArray[np.float32]) -> NDArray[np.float32] | None:
+        if self._refines or not self._held_out.size:
+            return None
+        truth = self._held_out[self._core]
+        first = np.flatnonzero(np.diff(self._held_sample, prepend=-1))
+        r2 = r2_of(site_sums(np.add.reduceat(truth, first, axis=1), np.add.reduceat(dosage, first, axis=1)))
+        return np.where(
+            (truth.sum(axis=1) >= FEWEST_CARRIERS) & self._untyped.any(axis=1), r2, np.nan
+        ).astype(np.float32)

@@ -1,0 +1,26 @@
+"""One region of a panel, as the fit takes it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.genome.regions import Region
+from hapweave.genome.sites import Sites
+
+
+@dataclass(frozen=True)
+class RegionPanel:
+    region: Region
+    contig_length: int | None
+    contig_rank: int
+    build: str | None
+    haploid_males: bool
+    sites: Sites
+    haplotypes: NDArray[np.uint8]  # [site, haplotype] 1 for ALT
+    sample_of: NDArray[np.int32]  # [haplotype]
+    # [sample] a checksum of the name. It picks the held-out samples, so a later model holds out the same ones.
+    sample_lot: NDArray[np.uint32]
+    centimorgans: NDArray[np.float64] | None
+    typed: NDArray[np.bool_] | None
+    provenance: str = ""

@@ -1,0 +1,44 @@
+"""What train-grud can be asked for. The published model is a preset of the same code."""
+
+from dataclasses import dataclass
+
+from hapweave.networks.schedule import Schedule
+from hapweave.networks.shape import Shape
+
+
+@dataclass(frozen=True)
+class Settings:
+    min_group: int = 3
+    min_allele_count: int = 3
+    shuffle: bool = True
+    shuffle_gap: float = 2.4  # between crossovers, in longest stretches that spell a typical stranger
+    array_groupings: int = 1  # independent sets of groups, whose dosages are averaged
+    any_groupings: int = 3
+    gamma: float = 0.0
+    discriminator: bool = False
+    epochs: int = 12
+    blend: bool = True  # False gives the network's dosages alone wherever it applies
+    marker_patches: bool = False  # a GRU step a marker, not a run of sites
+    array_shape: Shape = Shape(features=64, units=48)
+    array_schedule: Schedule = Schedule(
+        rate=0.012, weight_decay=0.04, switches=1.0, flipped=0.003, hidden=0.02
+    )
+    any_shape: Shape = Shape(features=48, units=24)
+    any_schedule: Schedule = Schedule(rate=0.005, weight_decay=0.1, steps=40, switches=0.4)
+
+    def shape(self, refines: bool) -> Shape:
+        return self.any_shape if refines else self.array_shape
+
+
+PRESETS = {
+    "default": Settings(),
+    "paper": Settings(
+        discriminator=True,
+        epochs=100,
+        blend=False,
+        marker_patches=True,
+        array_shape=Shape(features=50, units=40, layers=8, channels=2, batch_norm=True, straddle=True),
+        array_schedule=Schedule(rate=0.001, decay=0.995, steps=None, patience=10),
+    ),
+    "publish": Settings(min_group=40, min_allele_count=40, shuffle_gap=1.0),
+}

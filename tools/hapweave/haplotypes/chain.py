@@ -1,0 +1,140 @@
+"""The groups as a Markov chain, laid out for the kernels and for one set of typed sites."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.haplotypes.groups import Groups, Indexes, owners, starts
+from hapweave.support.jit import kernel
+
+Floats = NDArray[np.float32]
+Unsigned = NDArray[np.uint32]  # numba checks a signed index for being negative at every use
+
+
+class Links(NamedTuple):
+    """The links into each group from one side. Each group's first is kept apart, which spares a branch."""
+
+    source: Unsigned  # [group] within the neighbouring block
+    weight: Floats  # [group] share of the group's members
+    extra_start: Indexes  # [block]
+    extra_group: Unsigned  # within the block
+    extra_source: Unsigned
+    extra_weight: Floats
+
+
+class Chain(NamedTuple):
+    site_start: Indexes  # [block]
+    row_start: Indexes  # [block]
+    group_start: Indexes  # [row]
+    block_groups: Indexes  # [block] its first group
+    share: Floats  # [group] of the panel
+    entry_start: Indexes  # [block]
+    entry_row: Unsigned  # within the block
+    entry_site: Unsigned  # within the block
+    entry_frequency: Floats
+    jump: Floats  # [block]
+    from_left: Links
+    from_right: Links
+
+
+class Patterns(NamedTuple):
+    """Rows that agree at the typed sites look alike to a sample, so they share one pattern."""
+
+    typed_start: Indexes  # [block]
+    typed_site: Indexes  # [typed site] within its block
+    pattern_start: Indexes  # [block]
+    of_row: Unsigned  # [row] within the block
+    of_group: Unsigned  # [group] within the block
+    entry_start: Indexes  # [pattern]
+    entry_typed: Unsigned  # among the block's typed sites
+    entry_frequency: Floats
+
+
+def lay_out(groups: Groups) -> Chain:
+    block_groups = groups.group_start[groups.row_start]
+    entry_row = owners(groups.entry_start)
+    entry_row -= groups.row_start[owners(groups.row_start)][entry_row]
+    links = (block_groups, groups.size, groups.link_start, groups.link_target, groups.link_count)
+    return Chain(
+        groups.site_start,
+        groups.row_start,
+        groups.group_start,
+        block_groups,
+        (groups.size / groups.size[: block_groups[1]].sum()).astype(np.float32),
+        groups.entry_start[groups.row_start],
+        entry_row.view(np.uint32),
+        groups.entry_site.view(np.uint32),
+        groups.entry_frequency,
+        groups.jump,
+        Links(*_links(*links, True)),
+        Links(*_links(*links, False)),
+    )
+
+
+@kernel
+def _links(
+    block_groups: Indexes, size: Indexes, start: Indexes, target: Indexes, count: Indexes, from_left: bool
+) -> tuple[Unsigned, Floats, Indexes, Unsigned, Unsigned, Floats]:
+    source, weight = np.zeros(len(size), np.uint32), np.zeros(len(size), np.float32)
+    extra_start = np.zeros(len(block_groups), np.int32)
+    extra_group, extra_source = np.empty(len(target), np.uint32), np.empty(len(target), np.uint32)
+    extra_weight = np.empty(len(target), np.float32)
+    extras = 0
+    for left in range(len(block_groups) - 2):
+        block = left + 1 if from_left else left
+        for group in range(block_groups[left], block_groups[left + 1]):
+            for link in range(start[group], start[group + 1]):
+                near, far = group - block_groups[left], np.int64(target[link])
+                if from_left:
+                    near, far = far, near
+                into = block_groups[block] + near
+                if weight[into] == 0:
+                    source[into], weight[into] = far, count[link] / size[into]
+                else:
+                    extra_group[extras], extra_source[extras] = near, far
+                    extra_weight[extras] = count[link] / size[into]
+                    extras += 1
+        extra_start[block + 1] = extras
+    if not from_left:
+        extra_start[-1] = extras
+    return source, weight, extra_start, extra_group, extra_source, extra_weight
+
+
+def find_patterns(groups: Groups, typed: NDArray[np.integer]) -> Patterns:
+    """`typed` holds site indexes in ascending order."""
+    typed_start = np.searchsorted(typed, groups.site_start).astype(np.int32)
+    typed_block = owners(typed_start)
+    rank = np.full(groups.site_start[-1], -1, np.int32)
+    rank[typed] = np.arange(len(typed)) - typed_start[typed_block]
+
+    row_block, entry_row = owners(groups.row_start), owners(groups.entry_start)
+    entry_typed = rank[groups.site_start[row_block[entry_row]] + groups.entry_site]
+    kept = entry_typed >= 0
+    entry_row, entry_typed, frequency = entry_row[kept], entry_typed[kept], groups.entry_frequency[kept]
+
+    # Rows are told apart by a 64-bit hash of their entries, under a top that sorts them by block.
+    mixed = (entry_typed.astype(np.uint64) << np.uint64(32)) | frequency.view(np.uint32)
+    for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9):
+        mixed *= np.uint64(multiplier)
+        mixed ^= mixed >> np.uint64(29)
+    digest = np.zeros(len(row_block), np.uint64)
+    np.add.at(digest, entry_row, mixed)
+    bits = np.uint64(len(groups.site_start).bit_length())
+    keys = (row_block.astype(np.uint64) << (np.uint64(64) - bits)) | (digest >> bits)
+    _, example, pattern = np.unique(keys, return_index=True, return_inverse=True)
+
+    pattern_start = starts(np.bincount(row_block[example]))
+    of_row = (pattern - pattern_start[row_block]).astype(np.uint32)
+    chosen = np.flatnonzero(example[pattern[entry_row]] == entry_row)
+    chosen = chosen[np.argsort(pattern[entry_row[chosen]], kind="stable")]
+    return Patterns(
+        typed_start,
+        (typed - groups.site_start[typed_block]).astype(np.int32),
+        pattern_start,
+        of_row,
+        np.repeat(of_row, np.diff(groups.group_start)),
+        starts(np.bincount(pattern[entry_row[chosen]], minlength=len(example))),
+        entry_typed[chosen].astype(np.uint32),
+        frequency[chosen],
+    )

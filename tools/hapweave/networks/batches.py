@@ -1,0 +1,101 @@
+"""Training batches: fresh mosaics of the panel's haplotypes, made on the device that trains."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from hapweave.networks.layout import ODDS_FLOOR, Layout
+from hapweave.networks.schedule import Schedule
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Haplotypes, [site, haplotype], and for a refining network what the groups made of each."""
+
+    alleles: NDArray[np.uint8]
+    dosages: NDArray[np.float16] | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: Tensor  # [input slot, haplotype]
+    labels: Tensor  # [head, haplotype]
+    prior: Tensor | None  # [head, haplotype] logits that the network adds to
+
+
+class Batches:
+    """`jumps[site]` is the expected number of the chain's jumps up to each site."""
+
+    def __init__(
+        self,
+        examples: Examples,
+        layout: Layout,
+        core: slice,
+        frequency: NDArray[np.floating],
+        jumps: NDArray[np.floating],
+        schedule: Schedule,
+        device: torch.device,
+    ) -> None:
+        self._schedule = schedule
+        sites, self.count = examples.alleles.shape
+        self._run = run = int(
+            np.clip(sites // 256, 1, 32)
+        )  # sites between two places where a mosaic may switch
+        self._alleles = _in_runs(examples.alleles, run).to(device)
+        self._dosages = None if examples.dosages is None else _in_runs(examples.dosages, run).to(device)
+        switch = -np.expm1(-schedule.switches * np.diff(jumps[::run], prepend=jumps[0]))
+        self._switch = torch.as_tensor(switch, dtype=torch.float32, device=device)[:, None]
+        self._runs = torch.arange(len(switch), device=device)[:, None]
+        self._slot_site = torch.as_tensor(np.maximum(layout.slot_site, 0), device=device)
+        self._head_site = torch.as_tensor(np.maximum(layout.head_site, 0) + core.start, device=device)
+        self._frequency = torch.as_tensor(frequency, dtype=torch.float32, device=device)[
+            self._slot_site, None
+        ]
+
+    def random(self) -> Batch:
+        schedule, device = self._schedule, self._runs.device
+        size = (len(self._runs), schedule.batch)
+        last_switch = ((torch.rand(size, device=device) < self._switch) * self._runs).cummax(0).values
+        batch = self._of(torch.randint(self.count, size, device=device).gather(0, last_switch))
+        if not schedule.flipped + schedule.hidden:
+            return batch
+        luck = torch.rand_like(batch.inputs)
+        inputs = torch.where(luck < schedule.flipped, 1 - batch.inputs, batch.inputs)
+        return Batch(
+            torch.where(luck > 1 - schedule.hidden, self._frequency, inputs), batch.labels, batch.prior
+        )
+
+    def whole(self) -> Batch:
+        """Every haplotype as it is."""
+        return self._of(torch.arange(self.count, device=self._runs.device).expand(len(self._runs), -1))
+
+    def _of(self, donors: Tensor) -> Batch:
+        rows = (self._runs * self.count + donors).ravel()
+
+        def by_site(runs: Tensor) -> Tensor:
+            return runs.index_select(0, rows).view(*donors.shape, self._run).transpose(1, 2).flatten(0, 1)
+
+        alleles = by_site(self._alleles)
+        labels = alleles.index_select(0, self._head_site).float()
+        if self._dosages is None:
+            return Batch(alleles.index_select(0, self._slot_site).float(), labels, None)
+        dosages = by_site(self._dosages)
+        prior = (
+            dosages.index_select(0, self._head_site)
+            .float()
+            .add_(ODDS_FLOOR)
+            .div_(1 + 2 * ODDS_FLOOR)
+            .logit_()
+        )
+        return Batch(dosages.index_select(0, self._slot_site).float(), labels, prior)
+
+
+def _in_runs(values: NDArray, run: int) -> Tensor:
+    """[run of sites x haplotype, site within the run], so that a mosaic is a choice of rows."""
+    runs = np.zeros((-(-len(values) // run), values.shape[1], run), values.dtype)
+    for index, first in enumerate(range(0, len(values), run)):
+        runs[index, :, : len(values) - first] = values[first : first + run].T
+    return torch.from_numpy(runs.reshape(-1, run))

@@ -1,0 +1,138 @@
+"""The training loop of GRUD's networks."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from llvmlite.binding import get_host_cpu_features
+from numpy.typing import NDArray
+from torch import Tensor
+
+from hapweave.networks.batches import Batch, Batches
+from hapweave.networks.discriminator import Discriminator
+from hapweave.networks.region import RegionNetwork
+from hapweave.networks.schedule import Schedule
+from hapweave.support.errors import UsageError
+from hapweave.support.progress import track
+
+WARM_UP_STEPS = 20
+LEAST_GAIN = 1e-5  # in held-out r2
+
+
+@dataclass
+class Lesson:
+    """One region's network and what it learns from."""
+
+    network: RegionNetwork
+    batches: Batches
+    held_out: Batch
+    weight: Tensor  # [head, 1] of each site's loss, summing to 1
+    score: Callable[[NDArray[np.float32]], float]  # held-out r2 of chances [head, haplotype]
+    discriminator: Discriminator | None
+    curve: list[float] = field(default_factory=list)  # held-out r2 after each epoch
+    best: dict[str, Tensor] | None = None
+
+
+def choose_device(name: str, threads: int) -> torch.device:
+    torch.set_num_threads(threads)
+    if name.startswith("cuda") and not torch.cuda.is_available():
+        raise UsageError(f"--device {name} needs a GPU and a CUDA build of torch. Use --device cpu here.")
+    return torch.device(name)
+
+
+def train(lessons: Sequence[Lesson], schedule: Schedule, epochs: int) -> None:
+    """Train the lessons' networks in step, until none improves, and leave each at its best epoch."""
+    device = lessons[0].weight.device
+    modules = [module for lesson in lessons for module in (lesson.network, lesson.discriminator) if module]
+    named = [pair for module in modules for pair in module.named_parameters()]
+    decays = [weight.dim() > 1 and "bias" not in name for name, weight in named]
+    rate = torch.tensor(0.0, device=device)
+    optimiser = torch.optim.AdamW(
+        [
+            {
+                "params": [
+                    weight for (_, weight), decay in zip(named, decays, strict=True) if decay == group
+                ],
+                "weight_decay": schedule.weight_decay * group,
+            }
+            for group in (True, False)
+        ],
+        lr=rate,
+        eps=1e-10,  # one site's share of the gradient is tiny
+        fused=True,
+        capturable=device.type == "cuda",
+    )
+
+    def step() -> None:
+        optimiser.zero_grad()
+        for lesson in lessons:
+            _add_gradients(lesson, schedule)
+        optimiser.step()
+
+    if device.type == "cuda":
+        step = _recorded(step)
+    steps = schedule.steps or -(-max(lesson.batches.count for lesson in lessons) // schedule.batch)
+    for epoch in track(range(epochs), "Epochs", epochs):
+        for done in range(epoch * steps, (epoch + 1) * steps):
+            linear = min((done + 1) / WARM_UP_STEPS, 1 - done / (epochs * steps))
+            rate.fill_(schedule.rate * (linear if schedule.decay is None else schedule.decay**epoch))
+            step()
+        if min([_epochs_since_best(lesson) for lesson in lessons]) >= schedule.patience:
+            break
+    for lesson in lessons:
+        lesson.network.load_state_dict(lesson.best or {})
+
+
+def chances(network: RegionNetwork, batch: Batch) -> NDArray[np.float32]:
+    """[head, haplotype] of the minor allele."""
+    with torch.no_grad():
+        logits = _logits(network.eval(), batch)
+    network.train()
+    return logits.float().sigmoid().cpu().numpy()
+
+
+def _logits(network: RegionNetwork, batch: Batch) -> Tensor:
+    device = batch.inputs.device.type
+    # Without the CPU's own bfloat16 instructions it would be many times slower than float32.
+    halved = device == "cpu" and get_host_cpu_features().get("avx512bf16", False)
+    with torch.autocast(device, torch.bfloat16, enabled=halved):
+        logits = network(batch.inputs)
+    return logits if batch.prior is None else logits + batch.prior
+
+
+def _add_gradients(lesson: Lesson, schedule: Schedule) -> None:
+    batch = lesson.batches.random()
+    logits = _logits(lesson.network, batch)
+    # The gradient of the weighted cross-entropy, written out: the loss itself is never needed.
+    gradient = logits.detach().float().sigmoid().sub_(batch.labels).mul_(lesson.weight / schedule.batch)
+    outputs, gradients = [logits], [gradient.to(logits.dtype)]
+    if judge := lesson.discriminator:
+        scored = lesson.weight > 0
+        generated = logits.float().sigmoid() * scored
+        loss = judge.loss(batch.labels * scored, generated)
+        outputs.append(loss + schedule.adversarial_weight * judge.generator_loss(generated))
+        gradients.append(torch.ones_like(loss))
+    torch.autograd.backward(outputs, gradients)
+
+
+def _epochs_since_best(lesson: Lesson) -> int:
+    score = lesson.score(chances(lesson.network, lesson.held_out))
+    if score >= max(lesson.curve, default=score):
+        lesson.best = copy.deepcopy(lesson.network.state_dict())
+    lesson.curve.append(score)
+    return len(lesson.curve) - 1 - int(np.argmax(np.array(lesson.curve) > max(lesson.curve) - LEAST_GAIN))
+
+
+def _recorded(step: Callable[[], None]) -> Callable[[], None]:
+    """`step` as one CUDA graph. Its kernels are so short that launching them one by one costs more."""
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        step()  # at a rate of 0; it creates the optimiser's state
+    torch.cuda.current_stream().wait_stream(stream)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        step()
+    return graph.replay
