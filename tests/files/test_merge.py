@@ -46,7 +46,7 @@ def places(path):
 def test_chunks_in_any_order_format_and_phase_give_the_whole(
     tmp_path_factory, seed, samples, cuts, output_format, threads
 ):
-    """Flanks of 15 sites reach across small regions (R31). Sample 0 is haploid, and 1 has the user's phase."""
+    """Flanks of 15 sites reach across small regions (R31). Sample 0 is haploid; 1 came phased."""
     folder, rng = tmp_path_factory.mktemp("merge"), np.random.default_rng(seed)
     whole, pieces = [], []
     for contig in ("chr2", "chr10"):

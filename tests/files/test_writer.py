@@ -1,13 +1,16 @@
 """The writer, judged by bcftools and plink2."""
 
+import gzip
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import pytest
 
 from blocks import bcftools, names, query, random_dosage, records, snps, write
+from hapweave.formats import bgzf_blocks
 from hapweave.formats.chunks import core_lines, parse_cores
 from hapweave.formats.writer import OUTPUT_FORMATS, OutputHeader, open_writer
 from hapweave.genome.calls import ABSENT, ABSENT_DOSAGE, MISSING, MISSING_DOSAGE, CallBlock, DosageBlock
@@ -106,6 +109,17 @@ def test_threads_change_no_byte(tmp_path, kind):
         writer.write(makers[0]())
         writer.write_all(makers[1:])
     assert (tmp_path / f"two.{kind}").read_bytes() == one.read_bytes()
+
+
+def test_compression_repeats_itself_on_any_thread():
+    pieces = [bytes(row) * 4 for row in np.random.default_rng(0).integers(0, 256, (10_000, 50), np.uint8)]
+    with ThreadPoolExecutor(1) as pool:
+        assert list(pool.map(bgzf_blocks.compress, pieces)) == list(map(bgzf_blocks.compress, pieces))
+
+
+def test_data_that_does_not_compress_fits_its_blocks():
+    data = np.random.default_rng(0).bytes(20 * bgzf_blocks.BLOCK_BYTES + 1)
+    assert gzip.decompress(b"".join(bgzf_blocks.compress(data))) == data
 
 
 @indexed_formats

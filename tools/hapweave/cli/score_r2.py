@@ -28,7 +28,7 @@ _FIELD = click.Choice(["auto", "DS", "GT"], case_sensitive=False)
     "--frequencies",
     type=INPUT_FILE,
     multiple=True,
-    help="Where MAF comes from: the panel, or a file of sites with AF, AC and AN, or MAF. Default: the truth.",
+    help="Where MAF comes from: the panel, or its sites with AF, AC and AN, or MAF. Default: the truth.",
 )
 @click.option(
     "--target",

@@ -31,15 +31,15 @@ class Counts:
         """`columns` has each sample's place in the block, or -1. Returns how many dosages came from GT."""
         block = picks.block
         return _fill(
-            np.require(block.alleles, None, "CW"),
-            _NO_DOSAGE if block.dosage is None else np.require(block.dosage, np.float32, "CW"),
+            np.require(block.alleles, None, ["C", "W"]),
+            _NO_DOSAGE if block.dosage is None else np.require(block.dosage, np.float32, ["C", "W"]),
             picks.rows, picks.numbers, picks.places, columns, self.dosage, self.call, self.ploidy,
         )  # fmt: skip
 
 
 def allele_frequency(picks: Picks) -> NDArray[np.float64]:
     """Of each picked allele among all samples of the block; NaN without calls."""
-    return _frequency(np.require(picks.block.alleles, None, "CW"), picks.rows, picks.numbers)
+    return _frequency(np.require(picks.block.alleles, None, ["C", "W"]), picks.rows, picks.numbers)
 
 
 def agreement(
@@ -86,7 +86,7 @@ def _fill(
             first, second = alleles[row, column, 0], alleles[row, column, 1]
             called = first >= 0 and (second >= 0 or second == ABSENT)
             copies = 1 if called and second == ABSENT else 2
-            count = np.int64(first == number) + np.int64(second == number)
+            count = int(first == number) + int(second == number)
             value = given[row, column] if with_dosage else np.float32(np.nan)
             if np.isfinite(value):
                 dosage[place, sample] = value if number == 1 else copies - value

@@ -122,6 +122,9 @@ class _Stream:
         self._source, self._fields, self._info = source, fields, info
         self._records = 0
         self._contigs: set[str] | None = None  # known after one whole pass
+        self._held: list[CallBlock] = []  # those that reach the last position asked for
+        self._sought: tuple[str, int] | None = None  # other records are skipped undecoded
+        self._contig = ""
         self._restart()
 
     def seek(self, contig: str, pos: int) -> None:
@@ -131,7 +134,6 @@ class _Stream:
         ahead = self._next is not None and self._next.sites.contig == contig and contig not in self._followed
         if contig in self._passed and not ahead:
             self._restart()
-            self._contig = contig
         self._followed.add(contig)
         if not ahead:
             self._sought = (contig, pos)
@@ -157,10 +159,7 @@ class _Stream:
 
     def _restart(self) -> None:
         self._blocks = self._source.blocks(fields=self._fields, info=self._info, wanted=self._wanted)
-        self._contig = ""
         self._next: CallBlock | None = None
-        self._held: list[CallBlock] = []
-        self._sought: tuple[str, int] | None = None
         self._passed: Counter[str] = Counter()
         self._followed: set[str] = set()
 

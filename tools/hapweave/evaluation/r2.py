@@ -11,7 +11,7 @@ SUMS = 6  # count, x, y, x * x, y * y, x * y
 
 def minor_frequency(frequency: NDArray[np.floating]) -> NDArray[np.float64]:
     """Rounded, so that a frequency on a bin's edge lands in the same bin whichever allele is ALT."""
-    exact = frequency.astype(np.float64)
+    exact: NDArray = frequency.astype(np.float64)
     return np.round(np.minimum(exact, 1 - exact), 7)
 
 
@@ -61,12 +61,12 @@ def grouped_sums(
     by_site = np.zeros((len(truth), len(starts) - 1, SUMS))
     by_sample = np.zeros((2, SUMS, truth.shape[1]))
     _add_up(
-        np.require(truth, np.float32, "CW"),
-        np.require(estimate, np.float32, "CW"),
+        np.require(truth, np.float32, ["C", "W"]),
+        np.require(estimate, np.float32, ["C", "W"]),
         np.require(~(np.isnan(truth) | np.isnan(estimate)), bool, "C"),
-        np.require(np.broadcast_to(ploidy, truth.shape), np.int8, "CW"),
+        np.require(np.broadcast_to(ploidy, truth.shape), np.int8, ["C", "W"]),
         np.zeros(len(truth), bool) if frequency is None else frequency > 0.5,
-        np.require(typed, bool, "CW"),
+        np.require(typed, bool, ["C", "W"]),
         starts,
         by_site,
         by_sample,

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave import __version__
-from hapweave.evaluation.counts import Counts, agreement, allele_frequency
+from hapweave.evaluation.counts import Counts, agreement
+from hapweave.evaluation.frequencies import Frequencies
 from hapweave.evaluation.groups import read_groups
 from hapweave.evaluation.joining import Follower, Key, Picks, truth_variants
 from hapweave.evaluation.r2 import grouped_sums
@@ -25,6 +26,14 @@ log = logging.getLogger("hapweave")
 
 SCHEMA_VERSION = 1
 NO_GROUP = "(no group)"
+_COUNTED = (
+    "truth_sites",
+    "shared_sites",
+    "repeated_in_truth",
+    "without_alt_in_truth",
+    "sites_without_frequency",
+    "sites_not_in_masked",
+)
 
 
 @dataclass(frozen=True)
@@ -124,7 +133,7 @@ class _Scorer:
             for label, source in zip(labels, sources, strict=True)
         ]
         self._masked = masked and (Follower(masked, ("GT",)), _columns(masked, self._samples))
-        self._frequencies = _frequency_follower(request.frequencies) if request.frequencies else None
+        self._frequencies = Frequencies(request.frequencies, self._truth)
         self._targets = [read_site_list(path) for path in request.targets]
         self._tally: Counter[str] = Counter()
 
@@ -139,9 +148,9 @@ class _Scorer:
             self._tally["shared_sites"] += int(shared.sum())
             if shared.any():
                 hidden = self._hidden(contig, keys)
-                yield _Batch(
-                    keys, truth, imputed, shared, typed, self._frequency(truth, keys, shared), hidden
-                )
+                frequency = self._frequencies.of(keys, truth)
+                self._tally["sites_without_frequency"] += int(np.isnan(frequency[shared]).sum())
+                yield _Batch(keys, truth, imputed, shared, typed, frequency, hidden)
 
     def compare(self, batch: _Batch) -> tuple[_Batch, int, list[tuple[NDArray, NDArray]]]:
         """The number of true calls to score, and each input's sums by site and by sample."""
@@ -168,8 +177,13 @@ class _Scorer:
             entry.tally["calls_from_gt"] += counts.fill(picks, entry.columns)
             found[picks.places] = True
             info = picks.block.info
-            flagged = np.zeros(len(picks.block.sites), bool) | info.get("TYPED", 0) != 0
-            flagged |= np.logical_or(info.get("TYPED_ONLY", False), np.logical_not(info.get("IMP", True)))
+            none = np.zeros(len(picks.block.sites), bool)
+            # Beagle and IMPUTE5 flag the sites that were not typed.
+            flagged = (
+                (info.get("TYPED", none) == 1)
+                | (info.get("TYPED_ONLY", none) == 1)
+                | (info.get("IMP", ~none) == 0)
+            )
             typed[picks.places] |= flagged[picks.rows]
             entry.tally["typed_sites"] += int(flagged[picks.rows].sum())
         entry.tally["sites_only_in_truth"] += int((~found).sum())
@@ -187,18 +201,6 @@ class _Scorer:
         self._tally["sites_not_in_masked"] += int((~found).sum())
         return (counts.call < 0) & found[:, None] & (columns >= 0)
 
-    def _frequency(self, truth: Picks, keys: list[Key], shared: NDArray[np.bool_]) -> NDArray[np.float64]:
-        if self._frequencies is None:
-            return allele_frequency(truth) if "GT" in self._truth.fields else _mean_dosage(truth)
-        frequency = np.full(len(keys), np.nan)
-        for picks in self._frequencies.find(truth.block.sites.contig, keys):
-            if _has_calls(self._frequencies.source):
-                frequency[picks.places] = allele_frequency(picks)
-            else:
-                frequency[picks.places] = _declared_frequency(picks, truth)
-        self._tally["sites_without_frequency"] += int(np.isnan(frequency[shared]).sum())
-        return frequency
-
     def summary(self) -> Row:
         request = self._request
         self._require_scores()
@@ -210,8 +212,6 @@ class _Scorer:
             log.warning(
                 "the imputed files hold different samples, so their scores are not strictly comparable"
             )
-        counted = ("truth_sites", "shared_sites", "repeated_in_truth", "without_alt_in_truth")
-        counted += ("sites_without_frequency", "sites_not_in_masked")  # type: ignore[assignment]
         return {
             "schema_version": SCHEMA_VERSION,
             "hapweave_version": __version__,
@@ -220,7 +220,7 @@ class _Scorer:
             "frequencies": [str(path) for path in request.frequencies or request.truth],
             "masked": request.masked and str(request.masked),
             "typed_sites_scored": with_typed,
-            "counts": {name: self._tally[name] for name in counted},
+            "counts": {name: self._tally[name] for name in _COUNTED},
             "imputed": [self._input_summary(entry, with_typed) for entry in self.inputs],
         }
 
@@ -237,8 +237,8 @@ class _Scorer:
             raise DataError("the imputed files have no site in common. Score each in a call of its own.")
         if request.frequencies and tally["sites_without_frequency"] == tally["shared_sites"]:
             raise DataError(
-                f"{request.frequencies[0]} gives the frequency of none of the scored sites. Give the reference "
-                "panel, or a file of its sites with INFO/AF."
+                f"{request.frequencies[0]} gives the frequency of none of the scored sites. Give the "
+                "reference panel, or a file of its sites with INFO/AF."
             )
         for entry in self.inputs:
             if not entry.totals.sites(typed=False) + entry.totals.sites(typed=True):
@@ -255,7 +255,7 @@ class _Scorer:
         sample_rows = totals.by_sample(with_typed)
         in_truth, in_imputed = set(self._truth.samples), set(entry.source.samples)
         grouped = self._request.groups is not None
-        summary = {
+        return {
             "label": entry.label,
             "file": str(entry.source.paths[0]),
             "field": entry.field,
@@ -295,7 +295,6 @@ class _Scorer:
             "samples_only_in_truth": [name for name in self._truth.samples if name not in in_imputed],
             "samples_only_in_imputed": [name for name in entry.source.samples if name not in in_truth],
         }
-        return summary
 
 
 def _labels(request: ScoreRequest) -> list[str]:
@@ -331,32 +330,3 @@ def _require_shared_samples(truth: GenotypeSource, other: GenotypeSource) -> Non
             f"{other.paths[0]} has no sample of {truth.paths[0]}. Samples are joined by name: the truth's "
             f"start with {first} and this file's with {second}. Rename them to match."
         )
-
-
-def _has_calls(source: GenotypeSource) -> bool:
-    return bool(source.samples) and "GT" in source.fields
-
-
-def _frequency_follower(paths: Sequence[Path]) -> Follower:
-    source = open_genotypes(paths)
-    return (
-        Follower(source, ("GT",)) if _has_calls(source) else Follower(source, (), ("AF", "AC", "AN", "MAF"))
-    )
-
-
-def _mean_dosage(truth: Picks) -> NDArray[np.float64]:
-    assert truth.block.dosage is not None
-    dosage = np.ma.masked_invalid(truth.block.dosage[truth.rows])
-    return dosage.mean(axis=1, dtype=np.float64).filled(np.nan) / 2
-
-
-def _declared_frequency(picks: Picks, truth: Picks) -> NDArray[np.float64]:
-    """From INFO, which is read for the first ALT. A MAF does not say which allele is minor; the truth does."""
-    none = np.full(len(picks.block.sites), np.nan)
-    af, ac, an, maf = (picks.block.info.get(key, none)[picks.rows] for key in ("AF", "AC", "AN", "MAF"))
-    first_alt = np.where(np.isnan(af), ac / np.where(an > 0, an, np.nan), af)
-    frequency = np.select([picks.numbers == 1, picks.numbers == 0], [first_alt, 1 - first_alt], np.nan)
-    by_maf = np.isnan(first_alt) & ~np.isnan(maf) & (picks.numbers < 2)
-    if by_maf.any():
-        frequency[by_maf] = np.where(allele_frequency(truth)[picks.places] > 0.5, 1 - maf, maf)[by_maf]
-    return np.where((frequency >= 0) & (frequency <= 1), frequency, np.nan)

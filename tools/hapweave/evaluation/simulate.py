@@ -108,7 +108,7 @@ def _held_out(
                 "and leave some for the reference."
             )
         return rng.permutation(len(samples)) < holdout
-    names = set(read_sample_list(holdout))
+    names = set(read_sample_list(holdout, samples))
     if unknown := sorted(names - set(samples)):
         raise DataError(
             f"{holdout}: {len(unknown):,} of its {len(names):,} samples are not in {panel}, such as "

@@ -146,7 +146,9 @@ def _floats(values: NDArray[np.floating], absent: NDArray[np.bool_] | None = Non
     return bits
 
 
-def _haplotype_field(key: str, chance: NDArray[np.float32], haploid: NDArray[np.bool_]) -> NDArray[np.uint32]:
+def _haplotype_field(
+    key: str, chance: NDArray[np.floating], haploid: NDArray[np.bool_]
+) -> NDArray[np.uint32]:
     """DS, GP or HDS from the chance of ALT [site, sample, 2]."""
     if key == "HDS":
         return _floats(chance, haploid)
@@ -165,7 +167,7 @@ def _dosage_fields(keys: list[str], block: DosageBlock, rows: slice) -> list[NDA
     dosage = block.dosage[rows]
     calls = np.empty(dosage.shape, np.int8)
     sums = np.empty((*dosage.shape[:2], 1), np.uint32)
-    pairs = np.require(dosage, np.uint16, "CW").reshape(-1).view(np.uint32)
+    pairs = np.require(dosage, np.uint16, ["C", "W"]).reshape(-1).view(np.uint32)
     calls_and_sums(pairs, calls.reshape(-1).view(np.uint16), sums.reshape(-1))
     if block.unphased is not None and block.unphased[rows].any():
         calls[..., 1] -= block.unphased[rows] & (calls[..., 1] > 0)

@@ -1,25 +1,32 @@
-"""BGZF, the blocked gzip of BCF and .vcf.gz, on ISA-L."""
+"""Writing BGZF, the blocked gzip of BCF and .vcf.gz, on ISA-L."""
 
 import struct
 
 import numpy as np
-from isal import igzip_lib
+from isal import isal_zlib
 from numpy.typing import NDArray
 
+from hapweave.formats.bgzf import END_MARKER
+
 BLOCK_BYTES = 0xFF00  # leaves room for data that does not compress
-MAGIC = bytes.fromhex("1f8b08040000000000ff060042430200")
-END_MARKER = MAGIC + bytes.fromhex("1b0003000000000000000000")
+_MAGIC = END_MARKER[:16]  # every block starts as the empty one does
 _LEVEL = 1
+_GZIP_HEADER_BYTES = 10
 
 
 def compress(data: bytes | memoryview) -> list[bytes]:
     """Whole blocks, each but the last holding BLOCK_BYTES of `data`."""
     view = memoryview(data)
-    blocks = []
-    for start in range(0, len(view), BLOCK_BYTES):
-        body = igzip_lib.compress(view[start : start + BLOCK_BYTES], _LEVEL, igzip_lib.COMP_GZIP_NO_HDR)
-        blocks.append(MAGIC + struct.pack("<H", len(MAGIC) + 1 + len(body)) + body)
-    return blocks
+    return [_block(view[start : start + BLOCK_BYTES]) for start in range(0, len(view), BLOCK_BYTES)]
+
+
+def _block(data: memoryview) -> bytes:
+    stream = isal_zlib.compressobj(_LEVEL, isal_zlib.DEFLATED, 31)
+    # ISA-L's fast loop hashes a memory address at a stream's first byte, so that its output would vary from
+    # run to run. A byte flushed on its own does not go through that loop.
+    first = stream.compress(data[:1]) + stream.flush(isal_zlib.Z_SYNC_FLUSH)
+    body = [first[_GZIP_HEADER_BYTES:], stream.compress(data[1:]), stream.flush()]
+    return b"".join([_MAGIC, struct.pack("<H", len(_MAGIC) + 1 + sum(map(len, body))), *body])
 
 
 def virtual_offsets(blocks: list[bytes], places: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -62,7 +62,7 @@ def _summary_row(entry: Row) -> Row:
 
 
 def _site_rows(part: SiteScores) -> Iterator[list[object]]:
-    numbers = [
+    numbers: list[np.ndarray] = [
         part.frequency,
         minor_frequency(part.frequency),
         part.typed.astype(np.int8),

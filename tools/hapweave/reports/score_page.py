@@ -24,13 +24,13 @@ _COLUMNS = {
     "non_reference_concordance": "Non-reference concordance",
 }
 _DEFINITIONS = (
-    "Pooled r2 is the squared correlation of imputed with true allele counts over all calls of a set of sites, "
-    "both counting the minor allele. Differences in frequency between sites add to it, so compare it only "
-    "between sets with the same MAF range.",
-    "Mean per-variant r2 takes the r2 of each site on its own, then the mean. A site where the truth does not "
-    "vary has none; one where only the imputed value does not vary has 0.",
-    "Concordance is the share of calls that are right. Non-reference concordance leaves out the calls that are "
-    "homozygous REF on both sides.",
+    "Pooled r2 is the squared correlation of imputed with true allele counts over all calls of a set of "
+    "sites, both counting the minor allele. Differences in frequency between sites add to it, so compare it "
+    "only between sets with the same MAF range.",
+    "Mean per-variant r2 takes the r2 of each site on its own, then the mean. A site where the truth does "
+    "not vary has none; one where only the imputed value does not vary has 0.",
+    "Concordance is the share of calls that are right. Non-reference concordance leaves out the calls that "
+    "are homozygous REF on both sides.",
     "A MAF bin holds its upper edge but not its lower one. NA marks a figure with nothing to measure.",
 )
 
@@ -151,7 +151,7 @@ def _comparison(page: Page, entries: Sequence[Row]) -> None:
         [
             "Imputed",
             "Typed sites",
-            "Pooled r2, MAF > 0.5%",
+            "Pooled r2 with typed sites, MAF > 0.5%",
             *(f"Share with r2 ≥ {WELL_IMPUTED}, {n}" for n in ranges),
         ],
         [

@@ -26,8 +26,8 @@ def merged_lines(chunks: Sequence[Chunk], contigs: Sequence[str]) -> list[str]:
             if definition := _DEFINITION.match(line):
                 if _TYPE.findall(lines.setdefault(definition[0], line))[:1] != _TYPE.findall(line)[:1]:
                     raise DataError(
-                        f"{chunk.path} gives {definition[0].rpartition('=')[2]} another type than other chunks "
-                        "do. Merge chunks that one program made."
+                        f"{chunk.path} gives {definition[0].rpartition('=')[2]} another type than other "
+                        "chunks do. Merge chunks that one program made."
                     )
             elif chunk is fullest or not line.startswith(_ONCE):
                 lines.setdefault(line, line)

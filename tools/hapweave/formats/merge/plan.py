@@ -148,8 +148,8 @@ def find_overlap(parts: Sequence[Part]) -> DataError | None:
         if left.contig == right.contig and right.start <= left.end:
             relation = "repeats" if left.span == right.span else "overlaps"
             return DataError(
-                f"{right.chunk.path} ({spell(right.span)}) {relation} {left.chunk.path} ({spell(left.span)}). "
-                "Give each region once, with all chunks from one plan of regions."
+                f"{right.chunk.path} ({spell(right.span)}) {relation} {left.chunk.path} "
+                f"({spell(left.span)}). Give each region once, with all chunks from one plan of regions."
             )
     return None
 

@@ -242,7 +242,7 @@ def _require_same_site(row: Sequence[_Cell | None], batches: Sequence[Sequence[P
         if cell is None or cell.site != first.site:
             other = cell.path if cell else parts[-1].chunk.path if parts else "another chunk"
             raise DataError(
-                f"the record at {first.contig}:{first.pos} of {first.path} has no match in the batch of {other}. "
-                "Every batch of samples needs the same sites: look for a missing chunk, and filter by R2 only "
-                "when merging."
+                f"the record at {first.contig}:{first.pos} of {first.path} has no match in the batch of "
+                f"{other}. Every batch of samples needs the same sites: look for a missing chunk, and filter "
+                "by R2 only when merging."
             )

@@ -106,7 +106,7 @@ class ChunkStream:
         return stretch
 
     def _without_flanks(self, records: bcf.Records, first: int, stop: int) -> list[tuple[int, int]]:
-        """Flank records lie outside the declared cores, so only a part that is not such a core can hold any."""
+        """Flank records lie outside the declared cores, so rows inside one need no look."""
         inside = any(
             contig == records.contig and start <= records.pos[first] and records.pos[stop - 1] <= end
             for contig, start, end in (self._chunk.cores if first < stop else [])
@@ -194,7 +194,7 @@ def _text_records(path: Path, header: VcfHeader, chunks: Iterator[bytes], skip: 
             at = after
         if rows:
             starts, positions, lengths = np.array(rows).T
-            # Only a file's last line can be cut short, so counting the columns of each buffer's last is enough.
+            # Only a file's last line can be cut short, and that is the last of some buffer.
             if data.count(b"\t", starts[-1], size) != tabs:
                 raise _bad_line(path, data, starts[-1])
             for first, stop in contig_runs(np.array(contigs, object)):
@@ -221,7 +221,7 @@ def copy_as_bcf(chunk: Chunk, contigs: list[str], tmp_dir: Path | None) -> Itera
             with (source := Path(folder, "chunk.vcf")).open("wb") as text:
                 text.writelines(bgzf.read_chunks(chunk.path))
         try:
-            with source.open("rb") as file, pysam.VariantFile(file) as records:  # type: ignore[arg-type]
+            with source.open("rb") as file, pysam.VariantFile(file) as records:
                 for contig in contigs:
                     if contig not in records.header.contigs:
                         records.header.contigs.add(contig)
@@ -230,8 +230,8 @@ def copy_as_bcf(chunk: Chunk, contigs: list[str], tmp_dir: Path | None) -> Itera
                         output.write(record)
         except (OSError, ValueError) as error:
             raise DataError(
-                f"{chunk.path} could not be turned into BCF in {folder}: {error}. Check that the file is whole, "
-                "that its header defines all its keys, and that --tmp-dir has room."
+                f"{chunk.path} could not be turned into BCF in {folder}: {error}. "
+                "Check that the file is whole, that its header defines all its keys, and that --tmp-dir has room."
             ) from None
         finally:
             pysam.set_verbosity(verbosity)
