@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Run every executable on the example, in each way that reaches another numba kernel.
+# "train" is what needs torch, and "slim" goes on from its results in the same folder.
+# usage: exercise.sh EXAMPLE_FOLDER WORK_FOLDER train|slim
+set -euo pipefail
+here=$(dirname "$(realpath "$0")")
+example=$(realpath "$1")
+cd "$2"
+
+run() { "$@" --threads 2; }
+panel=(--panel "$example/panel.vcf.gz" --region-sites 600)
+array=(--sites "$example/array.tsv" --map "$example/genetic.map")
+
+train() {
+    run simulate-array --panel "$example/panel.vcf.gz" --sites "$example/array.tsv" --holdout 300 --unphase \
+        --missing-rate 0.02 --error-rate 0.01 --output split
+    run train-grud --panel split/reference.bcf --region-sites 600 "${array[@]}" --epochs 1 --output array-models
+    run train-grud --panel split/reference.bcf --region chr2 --epochs 1 --output any-models
+    run train-grud --panel split/reference.bcf --region chr2 "${array[@]}" --epochs 1 --preset paper --output paper-models
+    run agic-impute --input "$example/breeding.vcf.gz" --output filled.vcf.gz --network always
+    run agic-impute --input split/target.bcf --output filled.bcf --network never
+    run agic-compress --input "$example/breeding.vcf.gz" --output lossy.agic --lossy --epochs 1
+}
+
+slim() {
+    local kind format input piece
+    run plan-regions "${panel[@]}" "${array[@]}" --output regions.tsv
+    run simulate-array --panel "$example/truth.vcf.gz" --coverage 1 --output low-pass
+    python3 "$here/example_reads.py" "$example/truth.vcf.gz" reads.bam
+
+    for kind in vcf.gz bcf bed csv; do
+        run agic-compress --input "${input:-$example/target.vcf.gz}" --output cohort.agic --verify
+        run agic-decompress --input cohort.agic --output "cohort.$kind"
+        run agic-decompress --input cohort.agic --output part.bcf --region chr2:1-100000
+        input=cohort.$kind
+    done
+    run agic-compress --input cohort.csv --output cohort.agic --verify
+    run agic-decompress --input lossy.agic --output lossy.vcf
+
+    for input in "$example/target.vcf.gz" cohort.bed; do
+        run impute-region --model array-models --input "$input" --output imputed.vcf.gz --fields GT,DS,GP,HDS
+    done
+    run impute-region --model paper-models --input cohort.bcf --output imputed.bcf
+    for input in "$example/target.vcf.gz" split/target.bcf low-pass/target.bcf reads.bam; do
+        run impute-region --model any-models --input "$input" --output imputed.bcf
+    done
+
+    run prepare-cohort --model array-models --input split/target.bcf --batch-regions 1 --batch-samples 150 \
+        --output pieces --report pieces/prepare.json
+    for piece in pieces/*.bcf; do
+        run impute-region --model array-models --input "$piece" --output "$piece.chunk" --output-format bcf \
+            --report "$piece.json"
+    done
+    for format in bcf vcf.gz; do
+        run merge-regions --output "merged.$format" pieces/*-001.bcf.chunk
+        run merge-regions --output "merged.$format" --sample-batches pieces/*.chunk
+    done
+    run merge-regions --output again.bcf merged.vcf.gz
+    report-run --output report pieces/*.json
+    run score-r2 --truth split/truth.bcf --imputed merged.bcf --imputed merged.vcf.gz \
+        --frequencies split/reference.bcf --output scores
+}
+
+case $3 in
+    train | slim) "$3" ;;
+    *) echo "usage: $0 EXAMPLE_FOLDER WORK_FOLDER train|slim" >&2; exit 2 ;;
+esac
