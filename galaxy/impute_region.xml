@@ -1,0 +1,164 @@
+<tool id="hapweave_impute_region" name="Impute genotypes" version="@VERSION@" profile="@PROFILE@" license="MIT">
+    <description>from an array or low-pass reads (hapweave impute-region)</description>
+    <macros>
+        <import>macros.xml</import>
+    </macros>
+    <expand macro="about" executable="impute-region">
+        <expand macro="imputation"/>
+    </expand>
+    <command detect_errors="exit_code"><![CDATA[
+@START@
+@LINK_COHORT@
+impute-region
+    @COHORT_OPTIONS@
+    --output out/genotypes
+    --output-format $output_format
+    --report out/run.json
+    --fields '$writing.fields'
+    --min-r2 $writing.min_r2
+    --min-vr2 $writing.min_vr2
+    --seed $writing.seed
+    @THREADS@
+#if $writing.summary == 'report'
+    && report-run --output out $option('--name', $name_of($cohort[0])) out/run.json
+    && @REPORT@
+#end if
+    ]]></command>
+    <inputs>
+        <expand macro="cohort_inputs"/>
+        <expand macro="output_format"/>
+        <expand macro="matching_inputs"/>
+        <section name="writing" title="Fields, filters and report">
+            <param argument="--fields" type="select" multiple="true" optional="false" label="Fields to write">
+                <option value="GT" selected="true">GT: phased genotype</option>
+                <option value="DS" selected="true">DS: dosage</option>
+                <option value="GP">GP: genotype probabilities</option>
+                <option value="HDS">HDS: dosage of each haplotype</option>
+            </param>
+            <expand macro="min_r2"/>
+            <param argument="--min-vr2" type="float" value="0" min="0" max="1" label="Least VR2" help="Leaves out imputed sites whose r2, measured in training, is lower. Suits a cohort of any size."/>
+            <param name="summary" type="select" label="Describe the run in">
+                <option value="report" selected="true">A report</option>
+                <option value="json">JSON, to be joined with that of other jobs</option>
+            </param>
+            <expand macro="seed"/>
+        </section>
+    </inputs>
+    <outputs>
+        <expand macro="variants_output" label="Imputed genotypes"/>
+        <expand macro="report_outputs" label="Imputation report">
+            <filter>writing['summary'] == 'report'</filter>
+        </expand>
+        <data name="run" format="json" from_work_dir="out/run.json" label="Run data (${on_string})">
+            <filter>writing['summary'] == 'json'</filter>
+        </data>
+    </outputs>
+    <tests>
+        <test expect_num_outputs="3">
+            <param name="cohort" value="generated/target-unphased.vcf.gz" ftype="vcf_bgzip"/>
+            <conditional name="model">
+                <param name="source" value="installed"/>
+                <param name="installed" value="example"/>
+            </conditional>
+            <output name="output" ftype="vcf_bgzip" decompress="true">
+                <assert_contents>
+                    <has_text_matching expression="\nchr1\t.*IMPUTED.*\tGT:DS\t[01]\|[01]:"/>
+                    <has_text_matching expression="\nchr2\t.*TYPED"/>
+                </assert_contents>
+            </output>
+            <output name="report" ftype="tool_markdown">
+                <assert_contents>
+                    <has_text text="history_dataset_as_image"/>
+                </assert_contents>
+            </output>
+            <output name="page" ftype="html">
+                <assert_contents>
+                    <has_text text="target-unphased.vcf.gz"/>
+                </assert_contents>
+            </output>
+        </test>
+        <test expect_num_outputs="2">
+            <param name="cohort" value="generated/target.bcf" ftype="bcf"/>
+            <expand macro="example_models"/>
+            <param name="output_format" value="vcf"/>
+            <section name="writing">
+                <param name="fields" value="GT,GP"/>
+                <param name="summary" value="json"/>
+            </section>
+            <output name="output" ftype="vcf">
+                <assert_contents>
+                    <has_text_matching expression="\nchr2\t.*IMPUTED.*\tGT:GP\t"/>
+                </assert_contents>
+            </output>
+            <output name="run" ftype="json">
+                <assert_contents>
+                    <has_text text="chr2"/>
+                </assert_contents>
+            </output>
+        </test>
+        <!-- The dataset and its first sample have names that a shell would act on. -->
+        <test expect_num_outputs="3">
+            <param name="cohort" value="generated/Ann's $HOME; a &quot;cohort&quot;.vcf" ftype="vcf"/>
+            <param name="output_format" value="vcf"/>
+            <output name="output" ftype="vcf">
+                <assert_contents>
+                    <has_text text="O'Neil $USER; &quot;one&quot;"/>
+                </assert_contents>
+            </output>
+            <output name="report" ftype="tool_markdown">
+                <assert_contents>
+                    <has_text text="Ann's \$HOME; a &quot;cohort&quot;.vcf"/>
+                </assert_contents>
+            </output>
+        </test>
+        <test expect_num_outputs="3">
+            <param name="cohort" value="generated/target.bed" ftype="pbed">
+                <composite_data value="generated/target.bim"/>
+                <composite_data value="generated/target.bed"/>
+                <composite_data value="generated/target.fam"/>
+            </param>
+            <param name="output_format" value="vcf"/>
+            <output name="output" ftype="vcf">
+                <assert_contents>
+                    <has_text_matching expression="\nchr2\t.*IMPUTED"/>
+                </assert_contents>
+            </output>
+        </test>
+        <!-- A cohort of another species. -->
+        <test expect_failure="true" expect_exit_code="1">
+            <param name="cohort" value="generated/breeding.vcf.gz" ftype="vcf_bgzip"/>
+            <assert_stderr>
+                <has_text_matching expression="impute-region: error: .*breeding.vcf.gz"/>
+                <not_has_text text="Traceback"/>
+            </assert_stderr>
+        </test>
+    </tests>
+    <help><![CDATA[
+**What it does**
+
+Phases a cohort and imputes the variants of a reference panel into it. It needs only the models that
+were trained on the panel, not the panel itself. Use models installed on this server, or make your own with
+*Train imputation models*.
+
+Give the cohort as it is. Alleles and contig names are matched to the models, and a cohort that does not fit
+them, such as one on another genome build, is refused with the reason.
+
+For a large cohort, the workflow *Impute with stored models* does the same in many parallel jobs.
+
+**Outputs**
+
+*Imputed genotypes* has phased ``GT`` and the dosage ``DS``, and in INFO:
+
+===========  ==========================================================
+``AF``       Frequency of the ALT allele in this cohort
+``R2``       Imputation r2, estimated in this cohort
+``VR2``      r2 on samples held out in training, where that is known
+``TYPED``    The site was in the input
+``IMPUTED``  The site was imputed
+===========  ==========================================================
+
+*Imputation report* tells what matched, what was left out and how good the result is. Open it with the
+eye icon. Its twin *to download* is the same as one web page.
+    ]]></help>
+    <expand macro="citations"/>
+</tool>
