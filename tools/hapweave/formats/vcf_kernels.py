@@ -1,8 +1,8 @@
-"""Parsing one FORMAT field out of the sample columns of VCF lines.
+"""Splitting VCF lines, and parsing one FORMAT field out of their sample columns.
 
-`bounds` holds each line's first and last offset, and `slots` the field's place in its FORMAT, or -1. A line is
-followed by CR or LF, which ends every inner loop. A kernel returns a problem code, and its row and sample.
-Offsets are unsigned, which spares numba a test for negative indexes at every byte.
+For the parsers, `bounds` holds where each line's samples start and stop, and `slots` the field's place in its
+FORMAT, or -1. A line is followed by CR or LF, which ends every inner loop. A parser returns a problem code,
+and its row and sample. Offsets are unsigned, which spares numba a test for negative indexes at every byte.
 """
 
 import numpy as np
@@ -18,8 +18,71 @@ MALFORMED, POLYPLOID = 1, 2
 _TAB, _CR, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _ZERO, _NINE, _COLON, _BAR = b"\t\r+,-./09:|"
 _E, _I, _N = b"ein"
 _LOWER_CASE = 32
+_MOST_DIGITS = 18
 _ONE, _TWO, _THREE, _FOUR = (np.uint64(step) for step in (1, 2, 3, 4))
 _TENS = 10.0 ** np.arange(-60, 61)
+
+
+@kernel
+def split_lines(
+    data: Bytes, start: int, ends: NDArray, least_columns: int, starts: NDArray, pos: NDArray
+) -> tuple[int, int]:
+    """Fill `starts` and `pos` (-1 if it is none). Return how many lines, and the columns of a short next one."""
+    count, last = 0, starts.shape[1] - 1
+    for end in ends:
+        at, stop = start, end - 1 if end > start and data[end - 1] == _CR else end
+        start = end + 1
+        if at == stop:
+            continue
+        starts[count, 0], columns = at, 1
+        while at < stop and columns < last:
+            at += 1
+            if data[at - 1] == _TAB:
+                starts[count, columns] = at
+                columns += 1
+        for column in range(columns, last + 1):
+            starts[count, column] = stop + 1
+        if columns < least_columns:
+            return count, columns
+        first, after = starts[count, 1] + (data[starts[count, 1]] == _PLUS), starts[count, 2] - 1
+        value = 0 if 0 < after - first <= _MOST_DIGITS else -1
+        for at in range(first, after):
+            is_digit = value >= 0 and _ZERO <= data[at] <= _NINE
+            value = 10 * value + np.int64(data[at]) - _ZERO if is_digit else -1
+        pos[count] = value
+        count += 1
+    return count, 0
+
+
+@kernel
+def join_column(data: Bytes, starts: NDArray, column: int) -> Bytes:
+    """The column's cells, each followed by a tab; an empty one is a dot."""
+    size = 0
+    for row in range(len(starts)):
+        size += max(starts[row, column + 1] - starts[row, column], 2)
+    joined, to = np.empty(size, np.uint8), 0
+    for row in range(len(starts)):
+        first, stop = starts[row, column], starts[row, column + 1] - 1
+        joined[to] = _DOT
+        for nth in range(stop - first):
+            joined[to + nth] = data[first + nth]
+        to += max(stop - first, 1) + 1
+        joined[to - 1] = _TAB
+    return joined
+
+
+@kernel
+def changes(data: Bytes, starts: NDArray, column: int) -> NDArray[np.bool_]:
+    """Which lines differ in a column from the line before."""
+    changed = np.empty(len(starts), np.bool_)
+    for row in range(len(starts)):
+        first, previous = starts[row, column], starts[row - 1, column]
+        size = starts[row, column + 1] - first
+        differs = row == 0 or size != starts[row - 1, column + 1] - previous
+        for nth in range(size - 1):
+            differs = differs or data[first + nth] != data[previous + nth]
+        changed[row] = differs
+    return changed
 
 
 @kernel

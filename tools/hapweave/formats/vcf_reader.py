@@ -1,31 +1,31 @@
-"""VCF text: the fixed columns are split here, the samples' columns by kernels."""
+"""VCF text: finding its header and lines, and decoding them with the kernels of `vcf_kernels`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.formats import bgzf
 from hapweave.formats.source import Calls, Request, Rows, Run
-from hapweave.formats.variant_file import MOST_INT8_ALLELES, POLYPLOID, Records, VariantFile, contig_runs
+from hapweave.formats.variant_file import MOST_INT8_ALLELES, POLYPLOID, Records, VariantFile
 from hapweave.formats.vcf_header import VcfHeader, parse_header
 from hapweave.genome.calls import MISSING, CallBlock
 from hapweave.support.errors import DataError
 
+Integers = NDArray[np.int64]
+
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_USUAL_FIXED_BYTES = 400  # only so much of a line is copied to split off its fixed columns
 _NO_LINE_END = b"\n\0\0"  # stands in for one that the last line lacks
-_CHROM, _POS, _ID, _REF, _ALT, _INFO, _FORMAT = 0, 1, 2, 3, 4, 7, 8
+_CHROM, _POS, _ID, _REF, _ALT, _, _, _INFO, _FORMAT, _SAMPLES = range(10)
 
 
-class _Line(NamedTuple):
-    columns: list[bytes]  # up to FORMAT
-    start: int  # of the first sample's column
-    stop: int
+def _kernels() -> ModuleType:
+    from hapweave.formats import vcf_kernels  # numba takes long to import
+
+    return vcf_kernels
 
 
 def whole_lines(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, int]]:
@@ -61,165 +61,162 @@ def read_header_text(path: Path) -> bytes:
     )
 
 
+class _Lines:
+    """Lines of a buffer. `starts` holds where each column starts, up to the first sample's, and past the line."""
+
+    def __init__(self, data: bytes, starts: Integers) -> None:
+        self.data, self.starts = data, starts
+        self.array = np.frombuffer(data, np.uint8)
+
+    def __getitem__(self, rows: slice | Rows) -> "_Lines":
+        return _Lines(self.data, self.starts[rows])
+
+    def cell(self, row: int, column: int) -> str:
+        return self.data[self.starts[row, column] : self.starts[row, column + 1] - 1].decode(errors="replace")
+
+    def column(self, column: int) -> list[str]:
+        joined = _kernels().join_column(self.array, self.starts, column)
+        return str(joined.data, "utf-8", "replace").split("\t")[:-1]
+
+    def stretches(self, column: int) -> list[tuple[int, int]]:
+        """The start and stop of each stretch of lines that agree in a column."""
+        firsts = np.flatnonzero(_kernels().changes(self.array, self.starts, column)).tolist()
+        return list(zip(firsts, [*firsts[1:], len(self.starts)], strict=True))
+
+
 class VcfFile(VariantFile):
     def __init__(self, path: Path) -> None:
         header, self._header_bytes = read_vcf_header(path)
         super().__init__(path, "vcf", header)
-        if header.samples:  # text need not declare its fields
-            for _, lines in islice(self._lines(0, 1, 1 << 16), 1):
-                self.fields.update(b":".join(lines[0].columns[_FORMAT:]).decode(errors="replace").split(":"))
-
-    def _lines(self, start: int, threads: int, size: int) -> Iterator[tuple[bytes, list[_Line]]]:
-        skip = 0 if start else self._header_bytes
-        for data, length in whole_lines(bgzf.read_chunks(self.path, start, threads=threads, size=size)):
-            lines = []
-            at, skip = skip, max(0, skip - length)
-            while at < length:
-                after = data.index(b"\n", at) + 1
-                stop = after - 1 - (data[after - 2] == 13)
-                if stop > at:
-                    lines.append(self._split(data, at, stop))
-                at = after
-            if lines and data.endswith(_NO_LINE_END):
-                self._require_whole(data, lines[-1])
-            if lines:
-                yield data, lines
-
-    def _require_whole(self, data: bytes, line: _Line) -> None:
-        """A last line without its end is taken, unless its last call has fewer parts than the one before."""
-        columns = data[line.start : line.stop].rsplit(b"\t", 2)[-2:]
-        before, last = (sum(map(column.count, b"/|:,")) for column in (columns[0], columns[-1]))
-        if self.samples and (last < before or not columns[-1]):
-            raise DataError(
-                f"{self.path} looks cut short (truncated) in its last line. Copy or make the file again, or end that line if it is whole."
-            )
-
-    def _split(self, data: bytes, start: int, stop: int) -> _Line:
-        cut = min(stop, start + _USUAL_FIXED_BYTES)
-        columns = data[start:cut].split(b"\t", 9)
-        if len(columns) < 10 and cut < stop:
-            cut = stop
-            columns = data[start:stop].split(b"\t", 9)
-        if len(columns) == 10:
-            return _Line(columns, cut - len(columns.pop()), stop)
-        if len(columns) < 8 or self.samples:
-            raise DataError(
-                f"{self.path}: the line that starts {data[start:cut][:40].decode(errors='replace')!r} has only "
-                f"{len(columns)} tab-separated column(s). The file is cut short or malformed: make it again."
-            )
-        return _Line(columns, stop, stop)
+        first = bgzf.read_head(path, self._header_bytes + (1 << 12))[self._header_bytes :].partition(b"\n")[0]
+        for keys in first.decode(errors="replace").split("\t")[_FORMAT:-1][
+            :1
+        ]:  # text need not declare its fields
+            self.fields.update(keys.split(":"))
 
     def _scan(self, start: int, threads: int, size: int) -> Iterator[Run]:
-        for data, lines in self._lines(start, threads, size):
-            contigs = np.array([line.columns[_CHROM] for line in lines], object)
-            for first, stop in contig_runs(contigs):
-                yield self._run(contigs[first].decode(errors="replace"), data, lines[first:stop])
+        skip = 0 if start else self._header_bytes
+        for data, length in whole_lines(bgzf.read_chunks(self.path, start, threads=threads, size=size)):
+            at, skip = skip, max(0, skip - length)
+            if at < length:
+                lines, pos = self._split(data, at, length)
+                for first, stop in lines.stretches(_CHROM) if len(pos) else []:
+                    yield self._run(lines.cell(first, _CHROM), pos[first:stop], lines[first:stop])
 
-    def _run(self, contig: str, data: bytes, lines: list[_Line]) -> Run:
-        texts = [line.columns[_POS] for line in lines]
-        for text in texts:
-            if not text.removeprefix(b"+").isdigit() or len(text) > 18:
-                raise DataError(
-                    f"{self.path}: a record of contig {contig} has {text[:40].decode(errors='replace')!r} as its "
-                    "POS, which is not a position. Repair or remove the record."
-                )
-        pos = np.array(list(map(int, texts)), np.int64)
+    def _split(self, data: bytes, start: int, stop: int) -> tuple[_Lines, Integers]:
+        array = np.frombuffer(data, np.uint8)
+        ends = np.flatnonzero(array[start:stop] == ord("\n")) + start
+        starts, pos = np.empty((len(ends), _SAMPLES + 2), np.int64), np.empty(len(ends), np.int64)
+        count, columns = _kernels().split_lines(array, start, ends, 10 if self.samples else 8, starts, pos)
+        lines = _Lines(data, starts)
+        if columns:
+            line = data[starts[count, 0] : starts[count, -1] - 1][:40].decode(errors="replace")
+            raise DataError(
+                f"{self.path}: the line that starts {line!r} has only {columns} tab-separated column(s). "
+                "The file is cut short or malformed: make it again."
+            )
+        for row in np.flatnonzero(pos[:count] < 0)[:1].tolist():
+            raise DataError(
+                f"{self.path}: a record of contig {lines.cell(row, _CHROM)} has {lines.cell(row, _POS)[:40]!r} "
+                "as its POS, which is not a position. Repair or remove the record."
+            )
+        if count and self.samples and data.endswith(_NO_LINE_END):
+            self._require_whole(lines.cell(count - 1, _SAMPLES))
+        return lines[:count], pos[:count]
 
+    def _require_whole(self, calls: str) -> None:
+        """A last line without its end is taken, unless its last call has fewer parts than the one before."""
+        columns = calls.rsplit("\t", 2)[-2:]
+        before, last = (sum(map(column.count, "/|:,")) for column in (columns[0], columns[-1]))
+        if last < before or not columns[-1]:
+            raise DataError(
+                f"{self.path} looks cut short (truncated) in its last line. Copy or make the file again, "
+                "or end that line if it is whole."
+            )
+
+    def _run(self, contig: str, pos: Integers, lines: _Lines) -> Run:
         def decode(rows: Rows, request: Request) -> CallBlock:
-            chosen = lines if len(rows) == len(lines) else [lines[row] for row in rows.tolist()]
-            return _VcfRecords(self.path, self.header, contig, pos[rows], data, chosen).block(request)
+            return _VcfRecords(self.path, self.header, contig, pos[rows], lines[rows]).block(request)
 
         return Run(contig, pos, decode)
 
 
 class _VcfRecords(Records):
-    def __init__(
-        self,
-        path: Path,
-        header: VcfHeader,
-        contig: str,
-        pos: NDArray[np.int64],
-        data: bytes,
-        lines: list[_Line],
-    ) -> None:
+    def __init__(self, path: Path, header: VcfHeader, contig: str, pos: Integers, lines: _Lines) -> None:
         self.path, self.header, self.contig, self.pos = path, header, contig, pos
-        self._data, self._lines = data, lines
+        self._lines = lines
         self._shape = len(pos), len(header.samples)
-        self._alt = self._text(_ALT)
-        self.allele_counts = np.array([1 if alt == "." else alt.count(",") + 2 for alt in self._alt])
+        self._alt = np.array(lines.column(_ALT), object)
+        counts = {alt: 1 if alt == "." else alt.count(",") + 2 for alt in set(self._alt)}
+        self.allele_counts = np.fromiter(map(counts.__getitem__, self._alt), np.int64, len(pos))
 
     def subset(self, rows: Rows) -> Records:
-        lines = [self._lines[row] for row in rows]
-        return _VcfRecords(self.path, self.header, self.contig, self.pos[rows], self._data, lines)
-
-    def _text(self, column: int) -> NDArray[np.object_]:
-        joined = b"\t".join([line.columns[column] or b"." for line in self._lines])
-        return np.array(joined.decode(errors="replace").split("\t"), object)
+        return _VcfRecords(self.path, self.header, self.contig, self.pos[rows], self._lines[rows])
 
     def names(self) -> tuple[NDArray[np.object_], NDArray[np.object_], NDArray[np.object_]]:
-        return self._text(_REF), self._alt, self._text(_ID)
+        return (
+            np.array(self._lines.column(_REF), object),
+            self._alt,
+            np.array(self._lines.column(_ID), object),
+        )
 
     def info(self, key: str) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
         present, first = np.zeros(len(self.pos), bool), np.full(len(self.pos), np.nan)
-        flag, named = f";{key};".encode(), f";{key}=".encode()
-        for row, line in enumerate(self._lines):
-            text = b";%b;" % line.columns[_INFO]
+        flag, named = f";{key};", f";{key}="
+        for row, cell in enumerate(self._lines.column(_INFO)):
+            if key not in cell:
+                continue
+            text = f";{cell};"
             _, found, rest = text.partition(named)
             present[row] = bool(found) or flag in text
             if found:
                 try:
-                    first[row] = float(rest[: rest.index(b";")].partition(b",")[0])
+                    first[row] = float(rest[: rest.index(";")].partition(",")[0])
                 except ValueError:
                     continue  # "." or text
         return present, first
 
     @cached_property
-    def _formats(self) -> tuple[list[list[bytes]], NDArray[np.intp]]:
+    def _formats(self) -> tuple[list[list[str]], Integers]:
         """The distinct FORMAT columns as lists of keys, and which one each record has."""
-        distinct: dict[bytes, int] = {}
-        if not self._shape[1]:
-            return [[]], np.zeros(len(self.pos), np.intp)
-        which = [distinct.setdefault(line.columns[_FORMAT], len(distinct)) for line in self._lines]
-        return [text.split(b":") for text in distinct], np.array(which)
+        distinct: dict[str, int] = {}
+        which = np.zeros(len(self.pos), np.int64)
+        for first, stop in self._lines.stretches(_FORMAT) if self._shape[1] else []:
+            which[first:stop] = distinct.setdefault(self._lines.cell(first, _FORMAT), len(distinct))
+        return [text.split(":") for text in distinct], which
 
     def has(self, key: str) -> bool:
-        return any(key.encode() in keys for keys in self._formats[0])
+        return any(key in keys for keys in self._formats[0])
 
-    def _parse(self, kernel_name: str, key: str, *outputs: NDArray) -> None:
+    def _parse(self, kernel: Callable[..., tuple[int, int, int]], key: str, *outputs: NDArray) -> None:
         if not self.has(key):
             return
-        from hapweave.formats import vcf_kernels as kernels  # numba takes long to import
-
         formats, which = self._formats
-        slots = np.array([keys.index(key.encode()) if key.encode() in keys else -1 for keys in formats])[
-            which
-        ]
-        bounds = np.array([(line.start, line.stop) for line in self._lines], np.uint64)
-        data = np.frombuffer(self._data, np.uint8)
-        problem, row, sample = getattr(kernels, kernel_name)(data, bounds, slots, *outputs)
-        if problem == kernels.POLYPLOID:
+        slots = np.array([keys.index(key) if key in keys else -1 for keys in formats])[which]
+        bounds = (self._lines.starts[:, _SAMPLES:] - [0, 1]).astype(np.uint64)
+        problem, row, sample = kernel(self._lines.array, bounds, slots, *outputs)
+        if problem == _kernels().POLYPLOID:
             raise self.fault(row, POLYPLOID, sample)
         if problem:
-            columns = self._data[bounds[row, 0] : bounds[row, 1]].decode(errors="replace").split("\t")
+            columns = self._lines.cell(row, _SAMPLES).split("\t")
             if len(columns) != self._shape[1]:
                 cause = f"has {len(columns):,} sample column(s), but the header names {self._shape[1]:,}"
                 raise self.fault(row, f"{cause}. The file is cut short or malformed: make it again")
-            raise self.fault(
-                row, f"has an unreadable {key}: {columns[sample][:40]!r}. Repair the record", sample
-            )
+            cause = f"has an unreadable {key}: {columns[sample][:40]!r}. Repair the record"
+            raise self.fault(row, cause, sample)
 
     def calls(self) -> Calls:
         dtype = np.int8 if self.allele_counts.max() <= MOST_INT8_ALLELES else np.int16
         alleles, phased = np.full((*self._shape, 2), MISSING, dtype), np.zeros(self._shape, bool)
-        self._parse("parse_calls", "GT", alleles, phased, np.array([np.iinfo(dtype).max]))
+        self._parse(_kernels().parse_calls, "GT", alleles, phased, np.array([np.iinfo(dtype).max]))
         return alleles, phased
 
     def numbers(self, key: str, width: int) -> NDArray[np.float32]:
         numbers = np.full((*self._shape, width), np.nan, np.float32)
-        self._parse("parse_numbers", key, numbers)
+        self._parse(_kernels().parse_numbers, key, numbers)
         return numbers
 
     def labels(self, key: str) -> NDArray[np.int32]:
         labels = np.zeros(self._shape, np.int32)
-        self._parse("parse_labels", key, labels)
+        self._parse(_kernels().parse_labels, key, labels)
         return labels
