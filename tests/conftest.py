@@ -40,12 +40,24 @@ def cli():
 
 @pytest.fixture(scope="session")
 def train_example(cli, example, tmp_path_factory):
-    """Train on the example's panel, in three regions, and return the folder of models."""
+    """Train briefly on the example's panel, in three regions, and return the folder of models."""
 
     def train(*options):
         folder = tmp_path_factory.mktemp("models")
         inputs = ["--panel", example / "panel.vcf.gz", "--map", example / "genetic.map"]
-        cli("train-grud", *inputs, "--region-sites", 600, "--threads", 1, "--output", folder, *options)
+        cli(
+            "train-grud",
+            *inputs,
+            "--region-sites",
+            600,
+            "--epochs",
+            2,
+            "--threads",
+            1,
+            "--output",
+            folder,
+            *options,
+        )
         return folder
 
     return train

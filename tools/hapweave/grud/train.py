@@ -99,6 +99,10 @@ def _safe(contig: str) -> str:
 
 def _refuse_small_panel(panel: Panel, settings: Settings, chosen: set[str]) -> None:
     counts, haplotypes = panel.probe.minor_counts, panel.probe.haplotypes
+    if "min_group" in chosen and haplotypes < settings.min_group:
+        raise DataError(
+            f"{panel.name} has only {haplotypes} haplotypes, too few for one group. Lower --min-group."
+        )
     dropped = np.mean(counts[counts > 0] < settings.min_allele_count) if counts.any() else 0.0
     drops_much = "min_allele_count" not in chosen and dropped > MOST_DROPPED
     blurs_much = "min_group" not in chosen and settings.min_group > 1 and haplotypes < FEWEST_HAPLOTYPES
@@ -190,6 +194,7 @@ def _provenance(data: RegionPanel, recipe: str) -> str:
     digest = hashlib.sha256(
         repr((facts, sites.ref.tolist(), sites.alt.tolist(), sites.ids.tolist())).encode()
     )
-    for array in (sites.pos, sites.end, data.haplotypes, data.sample_of, data.centimorgans, data.typed):
+    people = data.haplotypes, data.sample_of, data.sample_lot
+    for array in (sites.pos, sites.end, *people, data.centimorgans, data.typed):
         digest.update(b"none" if array is None else np.ascontiguousarray(array).ravel().view(np.uint8).data)
     return digest.hexdigest()
