@@ -73,7 +73,7 @@ def write_archive(
     verify: bool,
     threads: int,
 ) -> Archive:
-    """`notes` is read last, so the makers may add to it. The archive takes its name only once it is verified."""
+    """`notes` is read last, so the makers may add to it. Only a verified archive gets its name."""
     if samples > MOST_SAMPLES:
         raise DataError(f"{source} has {samples:,} samples, and an archive holds {MOST_SAMPLES:,}. Split it.")
     with staged(output) as partial:

@@ -32,8 +32,8 @@ def drop_fields(header: Header, fields: Sequence[str]) -> Edit:
         group = "FORMAT" if group.upper() == "FMT" else group.upper()
         if not (key in declared.get(group, ()) if slash else group in (*_COLUMNS, *declared)):
             raise UsageError(
-                f"--drop-fields: {field!r} is not ID, QUAL, FILTER, INFO, FORMAT, or an INFO/KEY or FORMAT/KEY that "
-                "the header declares."
+                f"--drop-fields: {field!r} is not ID, QUAL, FILTER, INFO, FORMAT, or an INFO/KEY or "
+                "FORMAT/KEY that the header declares."
             )
         names.add(group + slash + key)
     dropped = _Dropped(frozenset(names))
@@ -55,9 +55,9 @@ def keep_samples(header: Header, columns: Sequence[int]) -> Edit:
         samples = int.from_bytes(shared[20:23], "little")
         fields = [
             head + np.frombuffer(values, np.uint8).reshape(samples, -1)[chosen].tobytes() if values else head
-            for _, head, values in _entries(record, 8 + len(shared), shared[23], samples)
+            for _, head, values in entries(record, 8 + len(shared), shared[23], samples)
         ]
-        return _assemble(shared[:20] + len(chosen).to_bytes(3, "little") + shared[23:], fields)
+        return assemble(shared[:20] + len(chosen).to_bytes(3, "little") + shared[23:], fields)
 
     return edit
 
@@ -67,9 +67,9 @@ def _drop_from_text(line: bytes, dropped: _Dropped) -> bytes:
     for name, column in _COLUMNS.items():
         if name in dropped.names:
             columns[column] = b"."
-    entries = columns[7].split(b";")
+    pairs = columns[7].split(b";")
     info = [
-        entry for entry in entries if dropped.keeps("INFO", entry.partition(b"=")[0].decode(errors="replace"))
+        entry for entry in pairs if dropped.keeps("INFO", entry.partition(b"=")[0].decode(errors="replace"))
     ]
     columns[7] = b";".join(info) or b"."
     if len(columns) > 9:
@@ -83,40 +83,40 @@ def _drop_from_text(line: bytes, dropped: _Dropped) -> bytes:
     return b"\t".join(columns) + b"\n"
 
 
-def _vector(record: bytes, at: int, repeats: int = 1) -> tuple[int, int]:
+def vector(record: bytes, at: int, repeats: int = 1) -> tuple[int, int]:
     """Where the values of the typed vector at `at` start and stop."""
     count, start = record[at] >> 4, at + 1
     if count == 15:
-        first, start = _vector(record, start)
+        first, start = vector(record, start)
         count = int.from_bytes(record[first:start], "little")
     return start, start + count * repeats * _ITEM_BYTES.get(record[at] & 15, 4)
 
 
-def _entries(record: bytes, at: int, count: int, repeats: int) -> Iterator[tuple[int, bytes, bytes]]:
+def entries(record: bytes, at: int, count: int, repeats: int) -> Iterator[tuple[int, bytes, bytes]]:
     """The key, the bytes before the values, and the values, of each INFO or FORMAT entry."""
     for _ in range(count):
-        key_start, key_stop = _vector(record, at)
-        start, stop = _vector(record, key_stop, repeats)
+        key_start, key_stop = vector(record, at)
+        start, stop = vector(record, key_stop, repeats)
         yield int.from_bytes(record[key_start:key_stop], "little"), record[at:start], record[start:stop]
         at = stop
 
 
-def _assemble(shared: bytes, fields: Sequence[bytes]) -> bytes:
+def assemble(shared: bytes, fields: Sequence[bytes]) -> bytes:
     return b"".join([struct.pack("<II", len(shared), sum(map(len, fields))), shared, *fields])
 
 
 def _drop_from_binary(record: bytes, dropped: _Dropped, keys: dict[int, str]) -> bytes:
     shared_size, quality, infos, alleles, counts = struct.unpack_from("<I16xIHHI", record)
     samples = counts & 0xFFFFFF
-    id_stop = alleles_stop = _vector(record, 32)[1]
+    id_stop = alleles_stop = vector(record, 32)[1]
     for _ in range(alleles):
-        alleles_stop = _vector(record, alleles_stop)[1]
-    filter_stop = _vector(record, alleles_stop)[1]
+        alleles_stop = vector(record, alleles_stop)[1]
+    filter_stop = vector(record, alleles_stop)[1]
     info, fields = (
-        [head + values for key, head, values in entries if dropped.keeps(group, keys.get(key, ""))]
-        for group, entries in (
-            ("INFO", _entries(record, filter_stop, infos, 1)),
-            ("FORMAT", _entries(record, 8 + shared_size, counts >> 24, samples)),
+        [head + values for key, head, values in found if dropped.keeps(group, keys.get(key, ""))]
+        for group, found in (
+            ("INFO", entries(record, filter_stop, infos, 1)),
+            ("FORMAT", entries(record, 8 + shared_size, counts >> 24, samples)),
         )
     )
     quality = FLOAT_MISSING if "QUAL" in dropped.names else quality
@@ -128,4 +128,4 @@ def _drop_from_binary(record: bytes, dropped: _Dropped, keys: dict[int, str]) ->
         b"\0" if "FILTER" in dropped.names else record[alleles_stop:filter_stop],
         *info,
     ]
-    return _assemble(b"".join(shared), fields)
+    return assemble(b"".join(shared), fields)

@@ -16,7 +16,7 @@ from hapweave.agic.pieces import MOST_ROWS, PIECE_BYTES, Piece, decode_heads, de
 from hapweave.agic.selection import Selection, sections_in, within
 from hapweave.formats import bgzf
 from hapweave.support.errors import DataError
-from hapweave.support.output import staged
+from hapweave.support.output import refuse_overwriting, staged
 from hapweave.support.progress import track
 
 BED_MAGIC = b"\x6c\x1b\x01"
@@ -92,7 +92,9 @@ def fileset_paths(archive: Archive, path: Path) -> list[Path]:
     if len(endings) != 3 or not all(_ENDING.fullmatch(ending) for ending in endings):
         raise archive.damaged("it does not name the files of a PLINK fileset")
     prefix = _ENDING.sub("", path.name)
-    return [path.with_name(prefix + ending) for ending in endings]
+    paths = [path.with_name(prefix + ending) for ending in endings]
+    refuse_overwriting(paths, [archive.path])
+    return paths
 
 
 def endings_of(paths: Sequence[Path]) -> list[str]:

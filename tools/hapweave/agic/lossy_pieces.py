@@ -91,8 +91,6 @@ def _piece(sites: Sites, payload: bytes) -> Piece:
 def read_lossy_header(archive: Archive) -> tuple[list[str], dict[str, int | None]]:
     with archive.decoding("its header"):
         (head,) = decode_heads(archive)
-        if head.rows != archive.samples:
-            raise ValueError("it does not name every sample")
         return [name.decode() for name in head.cells[0]], dict(json.loads(head.site_streams[0]))
 
 

@@ -1,7 +1,7 @@
 """Pieces, the form that every input takes, and how they are coded into sections on many threads.
 
-A block is a row of pieces whose models carry on from one to the next. Memory follows the piece, and a region costs
-its block. Threads take whole pieces, and wait for each other only where they need the same model.
+A block is a row of pieces whose models carry on from one to the next. Memory follows the piece, and a region
+costs its block. Threads take whole pieces, and wait for each other only where they need the same model.
 """
 
 from collections import defaultdict
@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from hapweave.agic.archive import MOST_BYTES, Archive, bounded
 from hapweave.agic.models.calls import NO_CALLS, CallModels, Method, choose_method
 from hapweave.agic.models.cells import MOST_COLUMNS, CellModel
+from hapweave.agic.models.fields import LONGEST, FieldModel
 from hapweave.agic.models.mixer import finish, new_decoder, new_encoder
 from hapweave.agic.packing import expand, get_numbers, join_parts, put_numbers, split_parts, squeeze
 from hapweave.support.errors import DataError
@@ -43,6 +44,8 @@ class Piece:
     sample_streams: list[bytes] = field(default_factory=list)
     calls: NDArray[np.uint8] | None = None  # [row, sample, byte]
     roles: NDArray[np.uint8] | None = None  # for calls that are not BCF's GT bytes; see VoteModel
+    fields: list[bytes] = field(default_factory=list)  # streams of QUAL, FILTER and INFO values
+    field_order: NDArray[np.int64] | None = None  # see FieldModel; only encoding needs it
     checksum: int = 0  # of what the piece restores
     spans: list[tuple[str, int, int]] = field(default_factory=list)
 
@@ -119,13 +122,43 @@ def _in_turns(work: Callable[[T, _Turn], R], items: Iterable[T], threads: int) -
     return ordered_map(guarded, turns(), threads)
 
 
+def _encode_fields(piece: Piece, turn: _Turn) -> bytes:
+    """Streams of long values, such as annotations, go to LZMA, and the others to the model."""
+    order, streams = piece.field_order, piece.fields
+    with turn.model("fields", FieldModel) as model:
+        if order is None:
+            return b""
+        is_long = np.array(list(map(len, streams))) > LONGEST * np.bincount(
+            order & 255, minlength=len(streams)
+        )
+        short = [b"" if long else stream for stream, long in zip(streams, is_long, strict=True)]
+        size = sum(map(len, short))
+        coder = new_encoder(8 * size)
+        model.encode(coder, short, order[~is_long[order & 255]])
+    long_numbers = np.flatnonzero(is_long).tolist()
+    numbers = put_numbers([size, len(streams), *long_numbers])
+    return join_parts([numbers, finish(coder), squeeze([streams[number] for number in long_numbers])])
+
+
+def _decode_fields(data: bytes, turn: _Turn) -> list[bytes]:
+    with turn.model("fields", FieldModel) as model:
+        if not data:
+            return []
+        numbers, coded, squeezed = split_parts(data)
+        size, count, *long_numbers = get_numbers(numbers)[0]
+        streams = model.decode(new_decoder(coded), bounded(size, MOST_BYTES >> 1), bounded(count, 256))
+    for number, stream in zip(long_numbers, expand(squeezed), strict=True):
+        streams[number] = stream
+    return streams
+
+
 def encode_pieces(source: Path, makers: Iterable[Callable[[], Piece]], threads: int) -> Iterator[tuple]:
     """Make and code each piece. Yield the arguments of `ArchiveWriter.add`."""
 
     def encode(make: Callable[[], Piece], turn: _Turn) -> tuple:
         piece = make()
         text_size = sum(sum(map(len, column)) for column in piece.cells)
-        stream_size = sum(map(len, piece.site_streams + piece.sample_streams))
+        stream_size = sum(map(len, piece.site_streams + piece.sample_streams + piece.fields))
         sizes = text_size, 2 * stream_size, 16 * piece.rows * len(piece.cells), np.size(piece.calls)
         if max(sizes) > MOST_BYTES:
             raise DataError(
@@ -146,6 +179,7 @@ def encode_pieces(source: Path, makers: Iterable[Callable[[], Piece]], threads: 
         parts = [
             put_numbers([len(piece.cells), text_size, *method]),
             finish(coder),
+            _encode_fields(piece, turn),
             squeeze(piece.site_streams),
             squeeze(piece.sample_streams, _MOST_SAMPLE_BYTES_FOR_LZMA),
         ]
@@ -159,7 +193,7 @@ def encode_pieces(source: Path, makers: Iterable[Callable[[], Piece]], threads: 
 def decode_pieces(
     archive: Archive, wanted: Sequence[int], use: Callable[[Piece], R], threads: int
 ) -> Iterator[R]:
-    """Decode the wanted sections, and what their blocks hold before them. `use` runs on the worker threads."""
+    """Decode the wanted sections, and what their blocks hold before them. `use` runs on the workers."""
     chosen, needed = set(wanted), set()
     for number in wanted:
         while number not in needed:
@@ -172,7 +206,7 @@ def decode_pieces(
         if entry.starts_block:
             turn.before = None
         with archive.decoding(archive.describe(number)):
-            numbers, text, site_streams, sample_streams, *stripes = split_parts(data)
+            numbers, text, fields, site_streams, sample_streams, *stripes = split_parts(data)
             columns, text_size, *shape = get_numbers(numbers)[0]
             method = Method(*shape)
             with turn.model("block", lambda: method) as block_method:
@@ -186,6 +220,7 @@ def decode_pieces(
                     piece.cells = cells.decode(
                         new_decoder(text), entry.rows, columns, bounded(text_size, MOST_BYTES)
                     )
+            piece.fields = _decode_fields(fields, turn)
             if method != NO_CALLS:
                 piece.calls = CallModels(method, turn.model).decode(stripes, entry.rows)
             if number not in chosen:
@@ -203,6 +238,11 @@ def unseal(piece: Piece) -> Piece:
 
 
 def decode_heads(archive: Archive) -> list[Piece]:
+    """The first holds the samples' names, except in a table."""
+    if archive.kind not in ("table", "plink2") and (
+        not archive.heads or archive.entries[0].rows != archive.samples
+    ):
+        raise archive.damaged("its header does not name as many samples as its index declares")
     return list(decode_pieces(archive, range(archive.heads), unseal, 1))
 
 

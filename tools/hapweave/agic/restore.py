@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.agic.archive import Archive
-from hapweave.agic.filesets import copy_fileset, fileset_paths, write_fileset
+from hapweave.agic.filesets import copy_fileset, write_fileset
 from hapweave.agic.pieces import Piece, decode_heads, decode_pieces, unseal
 from hapweave.agic.selection import Selection, Span, sections_in, within
 from hapweave.agic.variant_output import piece_checker, write_variants
@@ -78,19 +78,19 @@ def restore(
     layout: TableLayout | None = None,
     threads: int = 1,
 ) -> None:
-    """Write the format asked for, or else the one that the name implies, or else the one that was compressed."""
+    """Write the format asked for, or else the one that the name implies, or else the original's."""
     wanted = output_format or _implied_format(path) or _OWN_FORMATS[archive.kind]
     refuse_overwriting([path], [archive.path])
     if wanted in ("bed", "pgen"):
-        if wanted != _OWN_FORMATS[archive.kind] or (wanted == "pgen" and selection != EVERYTHING):
-            raise UsageError(
-                f"{path}: this cannot be written as .{wanted}. Write .bcf, and convert that with plink2."
-            )
-        refuse_overwriting(fileset_paths(archive, path), [archive.path])
-        if wanted == "bed":
+        if (archive.kind, wanted) == ("plink", "bed"):
             write_fileset(archive, path, selection, threads)
-        else:
+        elif (archive.kind, wanted, selection) == ("plink2", "pgen", EVERYTHING):
             copy_fileset(archive, path, threads)
+        else:
+            from hapweave.formats.plink_writer import write_plink
+
+            with _reopened(archive, selection, layout, threads, "bcf") as source:
+                write_plink(source, source.blocks(), path, wanted)
     elif archive.kind in ("bcf", "vcf") and wanted in OUTPUT_FORMATS:
         write_variants(archive, path, wanted, selection, threads)
     elif archive.kind == "table" and wanted not in OUTPUT_FORMATS:
@@ -164,14 +164,14 @@ def _restore_table(
 
 @contextmanager
 def _reopened(
-    archive: Archive, selection: Selection, layout: TableLayout | None, threads: int
+    archive: Archive, selection: Selection, layout: TableLayout | None, threads: int, form: str | None = None
 ) -> Iterator["GenotypeSource"]:
     """Restore to a temporary file and read that, so that calls mean what they mean to every other command."""
     from hapweave.formats.reader import open_genotypes
 
     with TemporaryDirectory() as folder:
-        path = Path(folder) / f"restored.{_OWN_FORMATS[archive.kind]}"
-        restore(archive, path, None, selection, threads=threads)
+        path = Path(folder) / f"restored.{form or _OWN_FORMATS[archive.kind]}"
+        restore(archive, path, None, selection, layout=layout, threads=threads)
         try:
             yield open_genotypes(path, threads=threads, layout=layout)
         except (DataError, UsageError) as error:
@@ -199,7 +199,7 @@ def _open_calls(
             yield _chosen(source.samples, source.contigs, source.blocks(span), None, columns)
     else:
         with _reopened(archive, selection, layout, threads) as source:
-            yield _Calls(selection.samples or source.samples, source.contigs, source.blocks())
+            yield _Calls(source.samples, source.contigs, source.blocks())
 
 
 def _chosen(

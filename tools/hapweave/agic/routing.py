@@ -1,8 +1,9 @@
 """Kernels that sort the bytes of BCF and VCF records into streams, a stream a field, and put them back.
 
-One walk over the records serves three passes: COUNT sizes the streams, SPLIT fills them, and JOIN rebuilds the
-records. It only ever reads what it has already moved, so the passes cannot disagree. Genotypes go to a matrix of
-BCF's GT bytes. Any that do not fit it, such as those of a site with a hundred alleles, take a stream like any field.
+One walk over the records serves three passes: COUNT sizes the streams, SPLIT fills them, and JOIN rebuilds
+the records. It only ever reads what it has already moved, so the passes cannot disagree. Genotypes go to a
+matrix of BCF's GT bytes. Any that do not fit it, such as those of a site with a hundred alleles, take a
+stream like any field.
 """
 
 from dataclasses import dataclass
@@ -21,10 +22,11 @@ COUNT, SPLIT, JOIN = range(3)
 # The streams. The first five become cells. INFO and FORMAT values follow, by key.
 CONTIG, POSITION, ID, REF, ALT, QUALITY, FILTER, INFO_KEYS, FORMAT_KEYS, SHAPE = range(10)
 FIRST_INFO, FIRST_FORMAT, STREAMS = 10, 137, 168
-INFOS, FORMATS = FIRST_FORMAT - FIRST_INFO, STREAMS - FIRST_FORMAT - 1
-# The walk's registers. Each stream's cursor and then each stream's end follow them.
-PASS, AT, LIMIT, BROKEN, PLOIDY, CURSORS = range(6)
-ENDS = CURSORS + STREAMS
+INFOS, FORMATS = FIRST_FORMAT - FIRST_INFO, STREAMS - FIRST_FORMAT - 2
+LINE_SHAPE, AFTER_CALL = STREAMS - 2, STREAMS - 1  # of text only
+# The walk's registers. Each stream's cursor and end follow them, and then the order of the values.
+PASS, AT, LIMIT, BROKEN, PLOIDY, VALUES, LAST_STREAM, CURSORS = range(8)
+ENDS, ORDER = CURSORS + STREAMS, CURSORS + 2 * STREAMS
 
 TAB, NEWLINE, COLON, SEMICOLON, EQUALS, BAR, SLASH, DOT, ZERO = b"\t\n:;=|/.0"
 MOST_ALLELE = 62  # in a signed GT byte
@@ -41,6 +43,7 @@ class MalformedRecord(ValueError):
 class Streams:
     streams: list[bytes]
     calls: NDArray[np.uint8] | None
+    order: NDArray[np.int64]  # size << 8 | stream - QUALITY, of each value from QUAL to the FORMAT keys
     marks: NDArray[
         np.int64
     ]  # [row + 1, 4]: where the record starts; for BCF, also its ID, REF and ALT in their streams
@@ -54,10 +57,11 @@ def split_records(data: memoryview, rows: int, samples: int, genotype_key: int |
     _walk(walk, records, np.empty(0, np.uint8), np.empty((0, samples, 0), np.uint8), marks, genotype_key)
     bounds = np.cumsum([0, *walk[CURSORS:ENDS]])
     store, calls = np.empty(bounds[-1], np.uint8), np.empty((rows, samples, walk[PLOIDY]), np.uint8)
-    _walk(_new_walk(SPLIT, len(records), bounds), records, store, calls, marks, genotype_key)
+    walk = _new_walk(SPLIT, len(records), bounds, walk[VALUES])
+    _walk(walk, records, store, calls, marks, genotype_key)
     marks[:, 1:] -= bounds[ID : ALT + 1]
     streams = [store[bounds[stream] : bounds[stream + 1]].tobytes() for stream in range(STREAMS)]
-    return Streams(streams, calls if calls.size else None, marks)
+    return Streams(streams, calls if calls.size else None, walk[ORDER:], marks)
 
 
 def join_records(
@@ -75,8 +79,10 @@ def join_records(
     return records[: walk[AT]].data, marks[:, 0].copy()
 
 
-def _new_walk(direction: int, limit: int, bounds: NDArray[np.int64]) -> NDArray[np.int64]:
-    return np.concatenate([[direction, 0, limit, 0, 0], bounds[:-1], bounds[1:]])
+def _new_walk(direction: int, limit: int, bounds: NDArray[np.int64], values: int = 0) -> NDArray[np.int64]:
+    return np.concatenate(
+        [[direction, 0, limit, 0, 0, 0, 0], bounds[:-1], bounds[1:], np.zeros(values, np.int64)]
+    )
 
 
 def _walk(
@@ -105,6 +111,12 @@ def _move(route: tuple, stream: int, size: int) -> int:
     ):
         walk[BROKEN] = 1
         return -1
+    if QUALITY <= stream < FIRST_FORMAT:
+        walk[VALUES] += stream != walk[LAST_STREAM]
+        walk[LAST_STREAM] = stream
+        if walk[PASS] == SPLIT:
+            value = ORDER + walk[VALUES] - 1
+            walk[value] = walk[value] + (size << 8) | stream - QUALITY
     if walk[PASS] == SPLIT:
         copy(advance(store, cursor), advance(records, at), size)
     elif walk[PASS] == JOIN:
@@ -240,7 +252,7 @@ def _walk_binary(
 
 @routine
 def _move_cell(route: tuple, stream: int, first_stop: int, second_stop: int) -> tuple[int, int]:
-    """Move text up to and with a tab, a newline or one of two more bytes. Return that byte and a hash of the text."""
+    """Move text up to and with a tab, a newline or another stop. Return that and a hash of the text."""
     walk, records, store = route
     source, at, limit = records, walk[AT], walk[LIMIT]
     if walk[PASS] == JOIN:
@@ -257,7 +269,7 @@ def _move_cell(route: tuple, stream: int, first_stop: int, second_stop: int) -> 
 
 @step
 def _read_call(text: Pointer, at: int, call: Pointer, ploidy: int) -> tuple[int, int]:
-    """Parse a GT into `ploidy` bytes. Return the place after it and its length, 0 if printing it would differ."""
+    """Parse a GT into `ploidy` bytes. Return its end and its length, 0 if it would print otherwise."""
     length, phased = 0, 0
     while True:
         allele = np.int64(text[at]) - ZERO
@@ -301,7 +313,7 @@ def _write_call(text: Pointer, at: int, call: Pointer, ploidy: int) -> int:
 
 @step
 def _survey(route: tuple, samples: int, has_calls: bool) -> int:
-    """Say what the samples' columns of a line hold, or -1 if some are missing. The text ends with a newline."""
+    """Say what the samples' columns hold, or -1 if some are missing. The text ends with a newline."""
     walk, text, _ = route
     at, shape, ploidy = walk[AT], ONLY_CALLS if has_calls else NO_CALLS, 0
     for sample in range(samples):
@@ -357,14 +369,14 @@ def _walk_text(
             marks[number, 1] = (
                 _survey(route, samples, has_calls and samples > 0) if stop == TAB else -(samples > 0)
             )
-        shape, cursor = marks[number, 1], walk[CURSORS + SHAPE]
-        if shape < 0 or (direction != COUNT and cursor >= walk[ENDS + SHAPE]):
+        shape, cursor = marks[number, 1], walk[CURSORS + LINE_SHAPE]
+        if shape < 0 or (direction != COUNT and cursor >= walk[ENDS + LINE_SHAPE]):
             return number
         if direction == SPLIT:
             stored[cursor] = shape
         elif direction == JOIN:
             shape = np.int64(stored[cursor])
-        walk[CURSORS + SHAPE] += 1
+        walk[CURSORS + LINE_SHAPE] += 1
 
         row = advance(address(calls), number * samples * ploidy)
         if shape == NO_CALLS and direction == SPLIT:
@@ -399,7 +411,7 @@ def _walk_text(
                     walk[AT] = _write_call(text, walk[AT], call, ploidy)
                 else:
                     walk[AT] = _read_call(text, walk[AT], call, ploidy)[0]
-                stream = STREAMS - 1  # only what ends each call
+                stream = AFTER_CALL
             stop = _move_cell(route, stream, COLON, TAB)[0]
             sample, field = (sample, field + 1) if stop == COLON else (sample + 1, 0)
         if walk[BROKEN]:

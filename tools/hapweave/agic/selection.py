@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ Span = tuple[str, int, int]
 @dataclass(frozen=True)
 class Selection:
     region: str | None = None
-    samples: Sequence[str] | None = None
+    samples: Sequence[str] | Path | None = None  # names, or a file of them
 
     def span(self, archive: Archive, contigs: Sequence[str]) -> Span | None:
         """The region, under the archive's name for its contig."""
@@ -35,6 +36,10 @@ class Selection:
         """Where the samples are, in the order asked for."""
         if self.samples is None:
             return None
+        if isinstance(self.samples, Path):
+            from hapweave.formats.lists import read_sample_list
+
+            return Selection(samples=read_sample_list(self.samples, names)).columns(archive, names)
         if not self.samples:
             raise UsageError("--samples names no sample.")
         name, times = Counter(self.samples).most_common(1)[0]

@@ -97,6 +97,9 @@ def restore_grid(archive: Archive, threads: int) -> Grid:
     with archive.decoding("its table"):
         first, columns, rows = decode_heads(archive)
         style, label_rows, label_columns, turned = json.loads(first.site_streams[0])
+        height, width = columns.rows - len(label_rows), rows.rows
+        if [archive.records, archive.samples] != ([width, height] if turned else [height, width]):
+            raise ValueError("its calls do not have the shape of its labels")
         words = [word.decode() for word in first.cells[0]]
         numbers = {word: number for number, word in enumerate(words)}
         labels = [

@@ -2,9 +2,12 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, groupby, pairwise
+from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,11 +18,15 @@ from hapweave.agic.edits import keep_samples
 from hapweave.agic.pieces import Piece, decode_heads, decode_pieces
 from hapweave.agic.selection import Selection, Span, sections_in, within
 from hapweave.agic.variants import Edit, Header, restore_records, some_records
+from hapweave.formats import bgzf_blocks
 from hapweave.formats.bcf_layout import Records
-from hapweave.formats.record_file import Packed, index_path, open_record_file, pack
+from hapweave.formats.bgzf import read_chunks
+from hapweave.formats.record_file import Packed, RecordFile, index_path, open_record_file, pack
+from hapweave.formats.vcf_reader import read_vcf_header
 from hapweave.support.errors import DataError
 from hapweave.support.output import staged
 from hapweave.support.progress import track
+from hapweave.support.threads import ordered_map
 
 log = logging.getLogger("hapweave")
 _BCF_NUMBER = re.compile(rb"^(##(?:contig|FILTER|INFO|FORMAT)=<.*),IDX=\d+>$", re.MULTILINE)
@@ -39,51 +46,78 @@ def piece_checker(archive: Archive) -> Callable[[Piece], object]:
 def write_variants(
     archive: Archive, path: Path, output_format: str, selection: Selection, threads: int
 ) -> None:
-    if archive.kind == "vcf" and output_format == "bcf":
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".", suffix=".partial", dir=path.parent) as folder:
-            text = Path(folder) / "records.vcf.gz"
-            write_variants(archive, text, "vcf.gz", selection, threads)
-            _text_to_bcf(archive, text, path)
-        return
-
     header = read_header(archive)
     names = header.parsed.samples
     span = selection.span(archive, list(dict.fromkeys([*archive.contigs, *header.parsed.contigs])))
     edit = None
     if columns := selection.columns(archive, names):
         names, edit = [names[column] for column in columns], keep_samples(header, columns)
+
+    def chosen(piece: Piece) -> Iterator[Records]:
+        for records in restore_records(header, piece):
+            yield from (_edited(part, edit) if edit else part for part in _in_span(records, span))
+
+    sections = sections_in(archive, span)
+    with _open_output(archive.name, header, names, path, output_format) as (encode, file):
+        pieces = decode_pieces(archive, sections, lambda piece: encode(chosen(piece)), threads)
+        for packed in chain.from_iterable(track(pieces, "Sections", len(sections))):
+            file.append(packed)
+
+
+def write_records(
+    name: Path,
+    header: Header,
+    samples: Sequence[str],
+    makers: Iterable[Callable[[], Iterable[Records]]],
+    path: Path,
+    output_format: str,
+    threads: int,
+) -> None:
+    """Write records that have the form of `header`, from the file `name`. The makers run on the workers."""
+    with _open_output(name, header, samples, path, output_format) as (encode, file):
+        for packed in chain.from_iterable(ordered_map(lambda make: encode(make()), makers, threads)):
+            file.append(packed)
+
+
+@contextmanager
+def _open_output(
+    name: Path, header: Header, samples: Sequence[str], path: Path, output_format: str
+) -> Iterator[tuple[Callable[[Iterable[Records]], list[Packed]], RecordFile]]:
+    """A file, and a thread-safe function that makes records ready to be appended to it."""
+    if output_format == "bcf" and not header.binary:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".", suffix=".partial", dir=path.parent) as folder:
+            lines = Path(folder) / "records.vcf.gz"
+            with _open_output(name, header, samples, lines, "vcf.gz") as output:
+                yield output
+            _text_to_bcf(name, lines, path)
+        return
+
     text, convert = header.text, None
     if header.binary and output_format != "bcf":
         from hapweave.formats.vcf_text import VcfFormatter
 
         keys = {number: key for key, number in header.parsed.keys.items()}
-        convert = VcfFormatter(_numbered(archive, keys), len(names)).format
+        convert = VcfFormatter(_numbered(name, keys), len(samples)).format
         text = _BCF_NUMBER.sub(rb"\1>", text)
-    text = b"\t".join([text, *(name.encode() for name in names)]) + b"\n"
+    text = b"\t".join([text, *(sample.encode() for sample in samples)]) + b"\n"
 
-    def finish(piece: Piece) -> list[Packed]:
-        packs = []
-        for records in restore_records(header, piece):
-            if parts := [_edited(part, edit) if edit else part for part in _in_span(records, span)]:
-                packs.append(pack(map(convert, parts) if convert else iter(parts), output_format != "vcf"))
-        return packs
+    def encode(parts: Iterable[Records]) -> list[Packed]:
+        parts = map(convert, parts) if convert else parts
+        return [pack(stretch, output_format != "vcf") for _, stretch in groupby(parts, attrgetter("contig"))]
 
-    contigs = dict.fromkeys(_numbered(archive, header.parsed.contig_names))
-    sections = sections_in(archive, span)
+    contigs = dict.fromkeys(_numbered(name, header.parsed.contig_names))
     with open_record_file(path, output_format, lambda _: text, contigs, require_order=False) as file:
-        for packs in track(decode_pieces(archive, sections, finish, threads), "Sections", len(sections)):
-            for packed in packs:
-                file.append(packed)
+        yield encode, file
     if not file.in_order and output_format != "vcf":
-        log.warning("The records were not sorted when they were compressed, so the output has no index.")
+        log.warning("The records of %s are not sorted, so the output has no index.", name)
 
 
-def _numbered(archive: Archive, names: dict[int, str]) -> list[str]:
+def _numbered(source: Path, names: dict[int, str]) -> list[str]:
     """Names in the order of their BCF numbers, with a stand-in for each number that the header skips."""
     count = max(names, default=-1) + 1
     if count > len(names) + (1 << 20):
-        raise DataError(f"{archive.name}: the IDX numbers of its header are far beyond its length.")
+        raise DataError(f"{source}: the IDX numbers of its header are far beyond its length.")
     return [names.get(number, f"\t{number}") for number in range(count)]
 
 
@@ -98,32 +132,37 @@ def _edited(records: Records, edit: Edit) -> Records:
     return replace(records, data=b"".join(parts), offsets=np.cumsum([0, *map(len, parts)]))
 
 
-def _text_to_bcf(archive: Archive, text: Path, path: Path) -> None:
+def _text_to_bcf(name: Path, text: Path, path: Path) -> None:
     """Convert with htslib, which alone decides what VCF text means in BCF."""
     import pysam
 
     binary = text.with_name("records.bcf")
     verbosity = pysam.set_verbosity(0)
+
+    def convert(lines: Path) -> None:
+        with (
+            pysam.VariantFile(str(lines)) as source,
+            pysam.VariantFile(str(binary), "wb1", header=source.header) as target,
+        ):
+            for record in source:
+                target.write(record)
+
     try:
-        # BCF must declare every contig and key. Reading declares those that the text did not, so go again if any.
-        header = None
-        for _ in range(2):
+        try:
+            convert(text)
+        except (
+            OSError
+        ):  # BCF must declare every contig and key, and reading declares those that the text did not
             with pysam.VariantFile(str(text)) as source:
-                header = header or source.header.copy()
-                declared = len(header.records)
-                with pysam.VariantFile(str(binary), "wb1", header=header) as target:
-                    for record in source:
-                        if len(source.header.records) <= declared:
-                            target.write(record)
-                header = source.header.copy()
-            if len(header.records) == declared:
-                break
+                deque(source, maxlen=0)
+                convert(_with_header(text, str(source.header).encode()))
         if index_path(text).exists():
-            pysam.tabix_index(str(binary), preset="bcf", csi=True, force=True)
+            try:
+                pysam.tabix_index(str(binary), preset="bcf", csi=True, force=True)
+            except OSError:
+                log.warning("htslib cannot index the positions of %s, so the output has no index.", name)
     except (OSError, ValueError) as error:
-        raise DataError(
-            f"{archive.name} holds VCF text that could not be written as BCF ({error}). Restore it as .vcf.gz."
-        ) from None
+        raise DataError(f"{name} holds VCF text that BCF cannot hold ({error}). Write .vcf.gz.") from None
     finally:
         pysam.set_verbosity(verbosity)
     with staged(path) as partial:
@@ -131,3 +170,15 @@ def _text_to_bcf(archive: Archive, text: Path, path: Path) -> None:
         index_path(path).unlink(missing_ok=True)
     if index_path(binary).exists():
         index_path(binary).replace(index_path(path))
+
+
+def _with_header(text: Path, header: bytes) -> Path:
+    """A copy of a VCF under another header."""
+    skip, copy = read_vcf_header(text)[1], text.with_name("declared.vcf.gz")
+    with copy.open("wb") as file:
+        file.writelines(bgzf_blocks.compress(header))
+        for chunk in read_chunks(text):
+            file.writelines(bgzf_blocks.compress(chunk[skip:]))
+            skip = max(0, skip - len(chunk))
+        file.write(bgzf_blocks.END_MARKER)
+    return copy

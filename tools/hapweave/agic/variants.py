@@ -1,4 +1,4 @@
-"""VCF and BCF files as pieces, and pieces as records again. Each keeps its own form, so nothing is rounded."""
+"""VCF and BCF files as pieces, and pieces as records again. Each keeps its own form, so none is rounded."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -15,9 +15,12 @@ from hapweave.agic.archive import MOST_BYTES
 from hapweave.agic.pieces import MOST_ROWS, PIECE_BYTES, Piece, spans_of
 from hapweave.agic.routing import (
     ALT,
+    CONTIG,
     FIRST_FORMAT,
     ID,
     INFO_KEYS,
+    POSITION,
+    QUALITY,
     REF,
     MalformedRecord,
     Streams,
@@ -70,11 +73,12 @@ class VariantInput:
         return Piece(len(names), [names], [self.header.text])
 
     def makers(self, edit: Edit | None) -> Iterator[Callable[[], Piece]]:
-        for data, bounds in self._batches():
+        for data, bounds in self.batches():
             for first in range(0, len(bounds) - 1, MOST_ROWS):
                 yield partial(self._piece, data, bounds[first : first + MOST_ROWS + 1], edit)
 
-    def _batches(self) -> Iterator[tuple[bytes, NDArray[np.int64]]]:
+    def batches(self) -> Iterator[tuple[bytes, NDArray[np.int64]]]:
+        """Buffers, each with the bounds of the whole records in it."""
         if self.header.binary:
             chunks = bgzf.read_chunks(self._path, size=PIECE_BYTES)
             yield from whole_records(self._path, chunks, self._header_bytes)
@@ -117,9 +121,11 @@ class VariantInput:
         return Piece(
             rows,
             cells,
-            [separator, streams[1] if self.header.binary else b"", *streams[ALT + 1 : FIRST_FORMAT]],
+            [separator, streams[POSITION].rstrip(b"\0") if self.header.binary else b""],
             streams[FIRST_FORMAT:],
             parts.calls,
+            fields=streams[QUALITY:FIRST_FORMAT],
+            field_order=parts.order,
             checksum=crc32(records),
             spans=spans_of(contigs, stops, pos),
         )
@@ -132,8 +138,8 @@ class VariantInput:
                 f"{self._path}: the record at {contig}:{start + 1} is malformed. Make the file again."
             )
         return DataError(
-            f"{self._path}: the line that starts {record[:40].decode(errors='replace')!r} does not have a position "
-            f"and a tab-separated column for each of the {len(self.header.parsed.samples):,} samples. "
+            f"{self._path}: the line that starts {record[:40].decode(errors='replace')!r} lacks a position, "
+            f"or has too few tab-separated columns for {len(self.header.parsed.samples):,} samples. "
             "The file is cut short or malformed: repair it or make it again."
         )
 
@@ -159,9 +165,9 @@ def _cells_of_binary(parts: Streams) -> list[list[bytes]]:
         ]
         for stream in (ID, REF, ALT)
     )
-    contig = np.frombuffer(parts.streams[0], "<i4")
-    start, length = np.frombuffer(parts.streams[1], "<i4").reshape(-1, 2).T
-    parts.streams[1] = (length + 1 - np.diff(parts.marks[:, 2])).astype("<i4").tobytes()
+    contig = np.frombuffer(parts.streams[CONTIG], "<i4")
+    start, length = np.frombuffer(parts.streams[POSITION], "<i4").reshape(-1, 2).T
+    parts.streams[POSITION] = (length + 1 - np.diff(parts.marks[:, 2])).astype("<i4").tobytes()
     return [_digits(start.astype(np.int64) + 1), _digits(contig), ref, alt, list(map(_bare_id, ids))]
 
 
@@ -183,7 +189,7 @@ def _allele_pairs(cells: list[list[bytes]], separator: bytes, binary: bool) -> I
 
 
 def _fold_alleles(cells: list[list[bytes]], binary: bool) -> bytes:
-    """Take the alleles out of IDs such as 20:60479:C:T. Return the separator between them, if there is one."""
+    """Take the alleles out of IDs such as 20:60479:C:T. Return the separator between them, if any."""
     ids = cells[4]
     for separator in _SEPARATORS:
         some = zip(ids[:32], _allele_pairs(cells, separator, binary), strict=False)
@@ -214,20 +220,20 @@ def _places(header: Header, cells: list[list[bytes]]) -> tuple[list[str], list[i
 def restore_records(header: Header, piece: Piece) -> Iterator[Records]:
     """The records of a piece, checked against the original's checksum, a stretch of one contig at a time."""
     pos_cells, contig_cells, ref, alt, ids = piece.cells
-    separator, extra_length, *site_streams = piece.site_streams
+    separator, extra_length = piece.site_streams
     if separator:
         pairs = _allele_pairs(piece.cells, separator, header.binary)
         ids = [name.replace(_ALLELES_MARK, pair, 1) for name, pair in zip(ids, pairs, strict=True)]
     contigs, stops, pos = _places(header, piece.cells)
     length = np.fromiter(map(len, ref), np.int64, len(ref))
     if header.binary:
-        length += np.frombuffer(extra_length, "<i4") - 1
+        length += np.frombuffer(extra_length.ljust(4 * piece.rows, b"\0"), "<i4") - 1
         numbers = np.repeat([int(contig_cells[stop - 1]) for stop in stops], np.diff([0, *stops]))
         streams = [numbers.astype("<i4").tobytes(), np.stack([pos - 1, length], 1).astype("<i4").tobytes()]
         streams += map(b"".join, (map(_typed_id, ids), ref, alt))
     else:
         streams = [b"\t".join([*column, b""]) for column in (contig_cells, pos_cells, ids, ref, alt)]
-    streams += site_streams + piece.sample_streams
+    streams += piece.fields + piece.sample_streams
     data, offsets = join_records(
         streams, piece.calls, piece.rows, len(header.parsed.samples), header.genotype_key
     )

@@ -46,7 +46,7 @@ def main(
     layout: TableLayout,
     threads: int,
 ) -> None:
-    """Restore genotypes from an archive. The table options are needed only to select from or convert a table."""
+    """Restore genotypes from an archive. The table options matter only to select from or convert a table."""
     if not output and not (check or info):
         raise UsageError("give --output, --check or --info.")
     if not output and (region is not None or samples is not None or output_format):
@@ -72,10 +72,8 @@ def main(
             click.echo(f"{name}\t{value}")
 
 
-def _sample_names(option: str, output: Path) -> list[str]:
+def _sample_names(option: str, output: Path) -> list[str] | Path:
     if not os.path.exists(option):
         return [name.strip() for name in option.split(",") if name.strip()]
-    from hapweave.formats.lists import read_sample_list
-
     refuse_overwriting([output], [Path(option)])
-    return read_sample_list(Path(option))
+    return Path(option)

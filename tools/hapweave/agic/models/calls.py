@@ -16,6 +16,7 @@ RUNS, VOTES_ON_CALLS, VOTES_ON_ALLELES = 1, 2, 3
 END_OF_CALL = 0x81  # pads a call of lower ploidy, as in BCF
 _STRIPE = 1 << 14  # samples that one vote model takes, so that threads can share a wide cohort
 _FEWEST_COLUMNS_FOR_RUNS = 600
+_BLOCK_ROWS = {RUNS: 16384, VOTES_ON_CALLS: 512, VOTES_ON_ALLELES: 512}  # starting anew costs runs much more
 _FEWEST_CALLS_A_BLOCK = 4_000_000
 _ROWS_LOOKED_AT = 64
 
@@ -24,22 +25,20 @@ class Method(NamedTuple):
     model: int
     samples: int
     size: int  # bytes a call
-    phase: int  # a bit for each byte of a call: flip its phase flag, so that all haplotypes spell an allele alike
+    phase: int  # a bit a byte of a call: flip its phase flag, so that all haplotypes spell an allele alike
 
     def continues(self, proposed: "Method", rows: int) -> bool:
-        """Whether a block of `rows` so far goes on. Starting anew costs runs much, and votes little."""
-        if self[1:] != proposed[1:]:
+        """Whether a block of `rows` so far goes on."""
+        if self == NO_CALLS or self[1:] != proposed[1:]:
             return False
-        return (
-            rows < (16384 if self.model == RUNS else 512) or 0 < rows * self.samples < _FEWEST_CALLS_A_BLOCK
-        )
+        return rows < _BLOCK_ROWS[self.model] or 0 < rows * self.samples < _FEWEST_CALLS_A_BLOCK
 
 
 NO_CALLS = Method(0, 0, 0, 0)
 
 
 def choose_method(calls: NDArray[np.uint8], genotypes: bool) -> Method:
-    """Votes give the smaller archive but cost time for every call, so runs take what they code about as well."""
+    """Votes code smaller but cost time for every call, so runs take what they code about as well."""
     rows, samples, size = calls.shape
     if not genotypes:
         return Method(VOTES_ON_CALLS, samples, size, 0)
@@ -51,10 +50,8 @@ def choose_method(calls: NDArray[np.uint8], genotypes: bool) -> Method:
     gaps = np.mean(some <= 1)
     carriers = np.mean((some[:, :, -1] > 3) & called[:, :, -1], axis=1)
     mostly_rare = np.median(np.minimum(carriers, 1 - carriers)) < 0.02
-    if (
-        samples * size >= _FEWEST_COLUMNS_FOR_RUNS
-        and gaps < 0.002
-        and (phase > 0 or (mostly_rare and samples > 4096))
+    if samples * size >= _FEWEST_COLUMNS_FOR_RUNS and (
+        (phase and gaps < 0.002) or (mostly_rare and samples > 4096)
     ):
         return Method(RUNS, samples, size, phase)
     return Method(VOTES_ON_ALLELES if haplotypes else VOTES_ON_CALLS, samples, size, phase)

@@ -1,7 +1,7 @@
 """The model for columns of short text: positions, alleles, IDs and sample names.
 
-A cell is a string of bytes and numbers. A number is coded whole, or as its distance from the number above it or
-from the first number of its row, which is the position.
+A cell is a string of bytes and numbers. A number is coded whole, or as its distance from the number above it
+or from the first number of its row, which is the position.
 """
 
 from collections.abc import Sequence
@@ -10,22 +10,18 @@ from itertools import chain, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from hapweave.agic.models.counters import COUNTERS, code_bits, hashed
 from hapweave.agic.models.lanes import address, advance, bit_length, copy
 from hapweave.agic.models.mixer import (
     DECODING,
     REGISTERS,
     Pointer,
-    code,
-    log2,
-    mixer_at,
     new_mixers,
-    routine,
     step,
 )
 from hapweave.support.jit import kernel
 
 MOST_COLUMNS = 64
-COUNTERS = 1 << 19
 GUESSES = 1 << 14
 SLOTS = 1 << 10  # places in a cell whose numbers are remembered
 NUMBER, END = 256, 257  # symbols beside the bytes
@@ -67,51 +63,6 @@ class CellModel:
 
 
 @step
-def _hash(seed: int, value: int) -> int:
-    mixed = (seed + value + 1) * 0x2545F4914F6CDD1D
-    return mixed ^ mixed >> 29
-
-
-@step
-def _counter(counters: Pointer, context: int, node: int) -> tuple[int, int, int, int]:
-    """A counter's place, its word (check, count, chance), its log odds, and both as a feature."""
-    key = _hash(context, node)
-    place, check = key >> 16 & COUNTERS - 1, key & 0x7FF
-    word = np.int64(counters[place])
-    if word >> 20 != check or word == 0:
-        word = check << 20 | 0x8000
-    odds = log2((word & 0xFFFF) + 1) - log2(0x10000 - (word & 0xFFFF))
-    return place, word, odds, min(bit_length(word >> 16 & 15), 3) << 6 | max(0, min(63, (odds >> 7) + 32))
-
-
-@step
-def _count(counters: Pointer, counter: tuple, bit: int) -> None:
-    place, word = counter[0], counter[1]
-    count, chance = word >> 16 & 15, word & 0xFFFF
-    chance += (bit * 0xFFFF - chance) * (32768 // (count + 2) if count < 15 else 700) >> 15
-    counters[place] = word >> 20 << 20 | min(count + 1, 15) << 16 | chance
-
-
-@routine
-def _code_bits(coding: tuple, mixer: int, contexts: tuple, hint: int, bits: int, value: int) -> int:
-    """Code the low `bits` bits of `value`, from the top, under four contexts and a byte that hints at it."""
-    coder, data, mixers, counters = coding
-    node = 1
-    for place in range(bits - 1, -1, -1):
-        first, second = _counter(counters, contexts[0], node), _counter(counters, contexts[1], node)
-        third, fourth = _counter(counters, contexts[2], node), _counter(counters, contexts[3], node)
-        features = (first[3], second[3], third[3], fourth[3], hint, place, bits - place, node * 17 + hint * 5)
-        prior = first[2] + second[2] + third[2] + fourth[2] >> 2
-        bit = code(coder, data, mixer_at(mixers, mixer), features, hint, prior, value >> place & 1)
-        _count(counters, first, bit)
-        _count(counters, second, bit)
-        _count(counters, third, bit)
-        _count(counters, fourth, bit)
-        node = node * 2 + bit
-    return node - (1 << bits)
-
-
-@step
 def _code_number(
     coding: tuple, slot: Pointer, shape: int, row: int, position: int, left: int, value: int
 ) -> int:
@@ -123,16 +74,21 @@ def _code_number(
         cost += min(6, max(0, slot[candidate] - usual >> 6)) + (candidate != slot[WAY])
         if cost < least:
             way, least = candidate, cost
-    last = _hash(shape, slot[WAY] * 64 + slot[LENGTH])
+    last = hashed(shape, slot[WAY] * 64 + slot[LENGTH])
     distance = value - bases[way]
-    contexts = (shape + 1, _hash(shape, slot[WAY]), last, _hash(shape, left))
-    signed_way = _code_bits(coding, 0, contexts, 1, 3, way * 2 + (distance < 0))
-    way, shape = signed_way >> 1, _hash(shape, signed_way + 300)
-    contexts = (shape, _hash(shape, slot[LENGTH]), _hash(shape, left), _hash(shape, row >> 6))
-    length = min(_code_bits(coding, 2, contexts, way, 6, bit_length(abs(distance))), 52)
-    shape = _hash(shape, length + 400)
-    contexts = (shape, _hash(shape, row >> 5), _hash(shape + 1, row + 128 >> 8), _hash(shape + 2, row >> 11))
-    size = _code_bits(coding, 3, contexts, way * 64 + length, max(length - 1, 0), abs(distance)) + (
+    contexts = (shape + 1, hashed(shape, slot[WAY]), last, hashed(shape, left))
+    signed_way = code_bits(coding, 0, contexts, 1, 3, way * 2 + (distance < 0))
+    way, shape = signed_way >> 1, hashed(shape, signed_way + 300)
+    contexts = (shape, hashed(shape, slot[LENGTH]), hashed(shape, left), hashed(shape, row >> 6))
+    length = min(code_bits(coding, 2, contexts, way, 6, bit_length(abs(distance))), 52)
+    shape = hashed(shape, length + 400)
+    contexts = (
+        shape,
+        hashed(shape, row >> 5),
+        hashed(shape + 1, row + 128 >> 8),
+        hashed(shape + 2, row >> 11),
+    )
+    size = code_bits(coding, 3, contexts, way * 64 + length, max(length - 1, 0), abs(distance)) + (
         1 << length >> 1
     )
     value = bases[way] + (-size if signed_way & 1 else size)
@@ -171,14 +127,14 @@ def _code_cells(
         above, above_size = (
             (bounds[cell - columns], bounds[cell - columns + 1] - bounds[cell - columns]) if row else (0, 0)
         )
-        shape = _hash(0, column)
+        shape = hashed(0, column)
         if column == 0:
             position, left = 0, 0
         if row and memory[0] >= 8:
             same = not decoding and stop - start == above_size
             for offset in range(above_size if same else 0):
                 same &= text[start + offset] == text[above + offset]
-            if _code_bits(coding, 0, (shape, shape + 2, shape + 4, shape + 6), 0, 1, np.int64(same)):
+            if code_bits(coding, 0, (shape, shape + 2, shape + 4, shape + 6), 0, 1, np.int64(same)):
                 at += above_size
                 if at > len(text_array):
                     return False
@@ -197,24 +153,24 @@ def _code_cells(
                     value = value * 10 + text[at + digits] - ZERO
                     digits += 1
                 symbol = NUMBER if digits else np.int64(text[at])
-            short = _hash(column, recent & 0x3FFFF)
+            short = hashed(column, recent & 0x3FFFF)
             exact, rough = shape & GUESSES - 1, short & GUESSES - 1
             guess = (guesses[exact] if guesses[exact] else guesses[rough]) - 1
             contexts = (
-                _hash(shape, guess),
-                _hash(shape + left, guess),
-                _hash(shape + memory[1], guess),
-                _hash(short, guess),
+                hashed(shape, guess),
+                hashed(shape + left, guess),
+                hashed(shape + memory[1], guess),
+                hashed(short, guess),
             )
             hint = min(column, 7) << 3 | hits & 3 | (guesses[exact] > 0) << 2
-            hit = _code_bits(coding, 0, contexts, 64 + hint, 1, np.int64(symbol == guess))
+            hit = code_bits(coding, 0, contexts, 64 + hint, 1, np.int64(symbol == guess))
             if hit:
                 symbol = guess
             else:
-                contexts = (contexts[0] + 7, contexts[1] + 7, _hash(column, -2), contexts[3] + 7)
-                symbol = min(_code_bits(coding, 1, contexts, hint, 9, symbol), END)
+                contexts = (contexts[0] + 7, contexts[1] + 7, hashed(column, -2), contexts[3] + 7)
+                symbol = min(code_bits(coding, 1, contexts, hint, 9, symbol), END)
             guesses[exact] = guesses[rough] = symbol + 1
-            shape, recent, hits = _hash(shape, symbol), recent << 9 | symbol, hits << 1 | hit
+            shape, recent, hits = hashed(shape, symbol), recent << 9 | symbol, hits << 1 | hit
             if symbol == END:
                 break
             if symbol == NUMBER:
@@ -223,7 +179,7 @@ def _code_cells(
                 if value <= 0:
                     return False
                 position = value if column == 0 else position
-                content = _hash(content, slot[LENGTH] if column == 0 else value)
+                content = hashed(content, slot[LENGTH] if column == 0 else value)
                 digits, rest = 0, value
                 while rest:
                     digits, rest = digits + 1, rest // 10
@@ -238,7 +194,7 @@ def _code_cells(
                 text[at] = symbol
                 at += 1
         bounds[cell + 1] = at
-        left = _hash(shape, content)
+        left = hashed(shape, content)
         memory[0] = memory[0] + 1 if left == memory[1] and column > 0 else 0
         memory[1] = left
     return True

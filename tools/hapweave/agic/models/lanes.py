@@ -1,7 +1,7 @@
 """Integer vector steps for the kernels, spelled out for LLVM.
 
-The loops here are too short for the compiler to vectorise by itself. All arithmetic wraps, so the results are the
-same on every machine.
+The loops here are too short for the compiler to vectorise by itself. All arithmetic wraps, so the results are
+the same on every machine.
 """
 
 from typing import Any

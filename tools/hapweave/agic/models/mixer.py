@@ -1,7 +1,7 @@
 """A binary arithmetic coder, driven by small neural networks that learn from each bit as it is coded.
 
-Every model is written once for both directions: `code` takes the bit when encoding and ignores it when decoding,
-and returns the bit either way. There is no floating point, so every machine decodes alike.
+Every model is written once for both directions: `code` takes the bit when encoding and ignores it when
+decoding, and returns the bit either way. There is no floating point, so every machine decodes alike.
 """
 
 import math
@@ -25,29 +25,8 @@ MOST_FEATURES = 24
 MIXER_SIZE = (MOST_FEATURES + 2) * VALUES * UNITS
 SUREST = 16 * 256 - 1  # log odds are in 1/256 bit
 _INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-KNOBS = np.zeros(32, np.int64)
-for _k, _v in {
-    0: 24,
-    1: 8,
-    2: 4,
-    3: 256,
-    4: 32,
-    5: 200,
-    6: 10,
-    7: 8,
-    16: 64,
-    17: 128,
-    18: 8,
-    19: 2,
-    20: 8,
-    22: 200,
-    24: 7,
-    25: 8,
-    26: 4,
-    27: 16,
-    31: 256,
-}.items():
-    KNOBS[_k] = _v
+LEAST_ERROR = 256  # smaller errors are saved up to this, which is quick and has no bias
+STEPS, SAVED_ERROR = range(2)  # a mixer's registers
 
 
 def step(function: F) -> F:
@@ -77,16 +56,14 @@ CHANCES = _chances()
 
 
 def new_mixers(count: int) -> NDArray[np.int32]:
-    """Untrained mixers. Each holds a step count, output weights for each gate, and a row for each feature value."""
+    """Untrained mixers. Each holds registers, output weights by gate, and a row for each feature value."""
     spare = np.zeros(count * MIXER_SIZE + UNITS, np.int32)
     start = -spare.ctypes.data // 4 % UNITS  # a row is one cache line
     mixers = spare[start : start + count * MIXER_SIZE]
     layers = mixers.reshape(count, -1, VALUES, UNITS)
     unit = np.arange(UNITS)
-    layers[:, 1] = (1 - 2 * (unit & 1)) * ((KNOBS[0] << 14) + (unit >> 1) * (KNOBS[1] << 12))
-    layers[:, 2] = (unit >> 1) * 3 % 8 * (KNOBS[2] << 14) + (1 << 14)
-    layers[:, 0, 1] = KNOBS[:16]
-    layers[:, 0, 2] = KNOBS[16:]
+    layers[:, 1] = (1 - 2 * (unit & 1)) * (20 + (unit >> 1)) << 15
+    layers[:, 2] = (unit >> 1) * 3 % 8 * 8 + 1 << 14
     return mixers
 
 
@@ -98,7 +75,7 @@ def new_encoder(most_bytes: int) -> NDArray[np.int64]:
 
 
 def finish(coder: NDArray[np.int64]) -> bytes:
-    """The bytes of an encoder. A decoder reads zeros past their end, so one more byte settles the last bit."""
+    """The bytes of an encoder. A decoder reads zeros past their end, so one more byte is enough."""
     if coder[USED] > coder[SIZE]:
         raise MemoryError
     return coder[REGISTERS:].view(np.uint8)[: coder[USED]].tobytes() + bytes([coder[HIGH] >> TOP_SHIFT])
@@ -124,7 +101,7 @@ def level(value: int) -> int:
 
 
 @step
-def code_chance(coder: Pointer, data: Pointer, chance: int, bit: int) -> int:
+def _code_chance(coder: Pointer, data: Pointer, chance: int, bit: int) -> int:
     """Code a bit that is 1 with the given chance, from 1 to 65535 in 65536."""
     low, high = coder[LOW], coder[HIGH]
     middle = low + ((high - low) >> 16) * chance
@@ -156,16 +133,15 @@ def code(
     """Code a bit and learn from it. The mixer corrects the log odds `prior`; features and gate are bytes."""
     odds = max(-SUREST, min(SUREST, prior + forward(mixer, features, gate)))
     chance = np.int64(CHANCES[np.uint64((odds >> 2) + 1024)])
-    bit = code_chance(coder, data, chance, bit)
+    bit = _code_chance(coder, data, chance, bit)
     error = (bit << 16) - chance
-    if abs(error) < mixer[16 + 3]:  # small errors are saved up, which is quick and unbiased
-        error += mixer[1]
-        mixer[1] = error if abs(error) < mixer[16 + 3] else 0
-    if abs(error) >= mixer[16 + 3]:
-        steps = min(mixer[0] + 1, 1 << 30)
-        mixer[0] = steps
-        rate = mixer[16 + 4] + (mixer[16 + 5] >> (bit_length(steps >> mixer[16 + 6]) >> 1))
-        backward(mixer, features, gate, error * rate >> 8, error * rate * mixer[16 + 7] >> 12)
+    if abs(error) < LEAST_ERROR:
+        error += mixer[SAVED_ERROR]
+        mixer[SAVED_ERROR] = error if abs(error) < LEAST_ERROR else 0
+    if abs(error) >= LEAST_ERROR:
+        mixer[STEPS] = steps = min(mixer[STEPS] + 1, 1 << 30)
+        rate = 32 + (200 >> (bit_length(steps >> 10) >> 1))
+        backward(mixer, features, gate, error * rate >> 8, error * rate * 3 >> 10)
     return bit
 
 

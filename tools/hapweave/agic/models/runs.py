@@ -1,8 +1,8 @@
 """The model for many haplotypes: alleles in the order of the positional Burrows-Wheeler transform.
 
-In that order a site is a few long runs, and a run tends to end where two neighbours have not matched for long.
-A table gives each place a rough chance of a change. Places are gathered into stretches of about equal chance, and
-the mixer codes a whole stretch in one step, so the work follows the number of runs and not the number of alleles.
+In that order a site is a few long runs, and a run tends to end where two neighbours have not matched for
+long. A table gives each place a hazard, its rough chance of a change. Places of low hazard are gathered into
+stretches that a mixer codes in one step, so the work follows the number of runs more than that of alleles.
 """
 
 import numpy as np
@@ -14,7 +14,6 @@ from hapweave.agic.models.mixer import (
     REGISTERS,
     Pointer,
     code,
-    code_chance,
     code_count,
     level,
     log2,
@@ -24,48 +23,39 @@ from hapweave.agic.models.mixer import (
 )
 from hapweave.support.jit import kernel
 
-CLASSES = 512  # of places, by how long they have matched their neighbours
+CLASSES = 256  # of places, by how long they have matched their two neighbours
 KINDS = 48  # of sites, by the number and length of their runs
-CERTAIN = 1 << 20  # a chance of one in the table
-NEIGHBOURHOODS = 64
-CLOCK, ROW, LAST_CHANGES, LAST_LENGTH, LAST_MAJOR, LAST_MINOR, SIDE = range(7)
+CERTAIN = 1 << 20  # a hazard of one
+ALONE = CERTAIN // 16  # a place of this hazard is coded by itself
+STRETCH = CERTAIN // 6  # the hazard at which a stretch ends
+SHORT = 12  # a stretch with a change is halved down to this length, and then gone through
+NEIGHBOURHOODS = 64  # of samples that are near each other in the file, and so often of one population
+SPLITS = 1024  # earlier sites whose splits are told apart
+CLOCK, ROW, LAST_CHANGES, LAST_LENGTH, LAST_MAJOR = range(5)
+IN_STRETCH, AT_PLACE, IN_HALF, MAJOR, CHANGES, SHAPE, RETURN, SYMBOL = range(8)  # the mixers
 
 
 class RunModel:
     """Codes rows of one byte a haplotype, and remembers them from one call to the next."""
 
     def __init__(self, columns: int) -> None:
-        self._mixers = new_mixers(7)
-        self._registers = np.zeros(8, np.int64)
-        self._sorting = np.zeros((2, 3, columns + 2), np.int32)
-        self._sorting[0, 0] = np.arange(columns + 2)
-        self._hazards = np.zeros((KINDS, 3, 2 * CLASSES), np.int32)
-        self._hazards[:, 0] = CERTAIN >> 7
-        self._visits = np.zeros(KINDS, np.int64)
-        self._haplotypes = np.zeros((4, columns + 2), np.int32)
-        self._runs = np.zeros((2, columns + 2), np.int32)
-        self._classes = np.zeros(columns + 2, np.uint16)
-        self._sorted = np.zeros(columns + 8, np.uint8)
-        self._counts = np.zeros(256, np.int64)
+        sorting = np.zeros((2, 2, columns + 2), np.int32)  # in turns: the order, and when neighbours differed
+        sorting[0, 0] = np.arange(columns + 2)
+        hazards = np.zeros((KINDS, 3, 2 * CLASSES), np.int32)  # the hazards, places seen and changes seen
+        hazards[:, 0] = CERTAIN >> 7
+        self._state = (
+            new_mixers(SYMBOL + 1),
+            np.zeros(LAST_MAJOR + 1 + KINDS, np.int64),
+            sorting,
+            hazards,
+            np.zeros((5, columns + 2), np.int32),
+            np.zeros(columns + 2, np.uint8),
+            np.zeros(256 + SPLITS, np.int64),
+        )
 
     def code(self, coder: NDArray[np.int64], rows: NDArray[np.uint8]) -> None:
         """Encode `rows`, or decode into them."""
-        intact = _code_rows(
-            coder,
-            coder[REGISTERS:].view(np.uint8),
-            rows,
-            self._mixers,
-            self._registers,
-            self._sorting,
-            self._hazards,
-            self._visits,
-            self._haplotypes,
-            self._runs,
-            self._classes,
-            self._sorted,
-            self._counts,
-        )
-        if not intact:
+        if not _code_rows(coder, coder[REGISTERS:].view(np.uint8), rows, *self._state):
             raise ValueError("its runs do not fit the row")
 
 
@@ -79,7 +69,10 @@ def _find_runs(
     symbols: Pointer,
     counts: Pointer,
 ) -> tuple[int, int]:
-    """List the runs of a row. Run 0 has the commonest symbol and may be empty. Give the changes and the other alleles."""
+    """List the runs of a row; the first has the commonest symbol and may be empty.
+
+    Return the number of changes and of haplotypes with another symbol.
+    """
     for place in range(width):
         line[place] = row[order[place]]
     starts[1], symbols[1] = 0, line[0]
@@ -112,12 +105,11 @@ def _find_runs(
 
 
 @step
-def _classify(classes: Pointer, differed: Pointer, differed_rare: Pointer, width: int, clock: int) -> None:
+def _classify(classes: Pointer, differed: Pointer, width: int, clock: int) -> None:
     for place in range(width):
         above = min(bit_length(np.int32(clock - differed[place])), np.int32(15))
         below = min(bit_length(np.int32(clock - differed[place + 1])), np.int32(15))
-        rare = min(bit_length(np.int32(clock - differed_rare[place])), np.int32(15))
-        classes[place] = above << 5 | below >> 1 << 2 | rare >> 2
+        classes[place] = above << 4 | below
 
 
 @step
@@ -143,27 +135,51 @@ def _update_hazards(
 def _sort(
     old: Pointer, new: Pointer, stride: int, starts: Pointer, symbols: Pointer, changes: int, clock: int
 ) -> None:
-    """Move the other alleles behind the commonest, and note when each new pair of neighbours last differed."""
+    """Move the other alleles behind the commonest, and note when each new pair of neighbours differed."""
     filled = 0
     for side in range(2):
-        latest, latest_rare = clock, clock
+        latest = clock
         for run in range(changes + 1):
             start, length = starts[run], starts[run + 1] - starts[run]
-            if length == 0:
-                continue
-            differed, differed_rare = advance(old, stride + start), advance(old, 2 * stride + start)
-            if (symbols[run] != symbols[0]) == side:
-                for plane in range(3):
-                    copy(advance(new, plane * stride + filled), advance(old, plane * stride + start), length)
+            differed = advance(old, stride + start)
+            if length and (symbols[run] != symbols[0]) == side:
+                copy(advance(new, filled), advance(old, start), length)
+                copy(advance(new, stride + filled), differed, length)
                 new[stride + filled] = max(latest, differed[0])
-                new[2 * stride + filled] = max(latest_rare, differed_rare[0])
-                latest, latest_rare = 0, 0
+                latest = 0
                 filled += length
             else:
-                most = np.int32(latest)
-                for place in range(length):
-                    most = max(most, differed[place])
-                latest, latest_rare = np.int64(most), max(latest_rare, differed_rare[0])
+                latest = _latest(differed, length, latest)
+    new[stride + filled] = clock
+
+
+@step
+def _latest(differed: Pointer, length: int, known: int) -> int:
+    most = np.int32(known)
+    for place in range(length):
+        most = max(most, differed[place])
+    return np.int64(most)
+
+
+@step
+def _compare(first: int, second: int) -> int:
+    """A ratio in steps of half a bit, with a value of its own for a tie."""
+    if first == second:
+        return 32
+    return max(
+        0, min(63, 32 + (first > second) + (log2(first + 1) - log2(second + 1) - (first < second) >> 7))
+    )
+
+
+@step
+def _ones(bits: int) -> int:
+    return bit_count(bits & 0xFFFFFFFF)
+
+
+@step
+def _fit(past: int, always: int, ever: int, runs: int) -> int:
+    """How often a haplotype differs where all carriers so far agree, and how many runs they make."""
+    return min(_ones(always & ~past | ~ever & past), 15) << 3 | min(runs, 7)
 
 
 @kernel
@@ -175,208 +191,218 @@ def _code_rows(
     registers: NDArray[np.int64],
     sorting: NDArray[np.int32],
     hazards: NDArray[np.int32],
-    visits: NDArray[np.int64],
-    haplotypes: NDArray[np.int32],
-    runs: NDArray[np.int32],
-    class_array: NDArray[np.uint16],
-    line: NDArray[np.uint8],
+    vectors: NDArray[np.int32],
+    class_array: NDArray[np.uint8],
     count_array: NDArray[np.int64],
 ) -> bool:
     coder, data, mixers = address(coder_array), address(data_array), address(mixer_array)
     classes, counts = address(class_array), address(count_array)
-    K = advance(mixers, 32)
+    splits, visits = advance(counts, 256), advance(address(registers), LAST_MAJOR + 1)
     width = rows.shape[1]
     stride = width + 2
-    starts = address(runs)
-    symbols = advance(starts, stride)
-    history = address(haplotypes)  # the last 32 common sites, a bit each
-    carried, changed_at, loner = (
-        advance(history, stride),
-        advance(history, 2 * stride),
-        advance(history, 3 * stride),
-    )
-    decoding = coder[DECODING]
+    starts, symbols = address(vectors), advance(address(vectors), stride)  # of each run
+    history = advance(starts, 2 * stride)  # of each haplotype: the last 32 sites that were not rare
+    carried, changed = advance(starts, 3 * stride), advance(starts, 4 * stride)  # the row where it last did
     to_neighbourhood = (NEIGHBOURHOODS << 32) // width
     for number in range(rows.shape[0]):
         row = advance(address(rows), number * width)
-        order = advance(address(sorting), registers[SIDE] * 3 * stride)
-        differed, differed_rare = advance(order, stride), advance(order, 2 * stride)
         registers[ROW] += 1
         clock, stamp = registers[CLOCK], registers[ROW]
-        changes, length, several = 0, 0, 0
-        if not decoding:
-            changes, minors = _find_runs(row, order, width, address(line), starts, symbols, counts)
-            length = min(bit_length(minors // ((changes + 1) // 2 + (changes == 0))), 11) // 2
+        order = advance(address(sorting), (clock & 1) * 2 * stride)
+        differed = advance(order, stride)
+
+        changes, shape = 0, 0
+        if not coder[DECODING]:
+            changes, minors = _find_runs(row, order, width, classes, starts, symbols, counts)
+            shape = min(bit_length(minors // max(1, (changes + 1) // 2)), 11) // 2
             for run in range(2, changes + 1):
-                several |= symbols[run] != symbols[run & 1]
+                shape += 6 * (shape < 6 and symbols[run] != symbols[run & 1])
         major = (
-            code_count(coder, data, mixer_at(mixers, 2), 0, registers[LAST_MAJOR], np.int64(symbols[0])) & 255
+            code_count(coder, data, mixer_at(mixers, MAJOR), 0, registers[LAST_MAJOR], np.int64(symbols[0]))
+            & 255
         )
-        changes = code_count(coder, data, mixer_at(mixers, 3), registers[LAST_CHANGES], major, changes)
+        changes = code_count(coder, data, mixer_at(mixers, CHANGES), registers[LAST_CHANGES], major, changes)
         if changes > width:
             return False
         symbols[0], starts[0] = major, 0
         if changes:
-            shape = code_count(
-                coder,
-                data,
-                mixer_at(mixers, 4),
-                level(changes) * 4 + (major >> 1 & 3),
-                registers[LAST_LENGTH],
-                length + 6 * several,
-            )
-            length, several = shape % 6, shape // 6
-            _classify(classes, differed, differed_rare, width, clock)
+            context = level(changes) * 4 + (major >> 1 & 3)
+            shape = code_count(coder, data, mixer_at(mixers, SHAPE), context, registers[LAST_LENGTH], shape)
+            _classify(classes, differed, width, clock)
+        length, several_symbols = shape % 6, shape >= 6
         registers[LAST_MAJOR], registers[LAST_CHANGES], registers[LAST_LENGTH] = major, level(changes), length
         kind = min(bit_length(changes >> 1), 7) * 6 + length
         table = advance(address(hazards), kind * 6 * CLASSES)
 
         for cell in range(NEIGHBOURHOODS):
             counts[cell] = 0
-        place, minors, previous_length, opening, other = 0, 0, 0, 0, 0
-        always, ever, shared = -1, 0, 0
+        place, minors, minor_runs = 0, 0, 0
+        always, ever = -1, 0  # the bits of history that every carrier so far has, and that any has
+        last_length, earlier_length, opening, outsider = 0, 0, 0, 0
+        lengths, mean_minor, mean_major = 0, 512 * length, 1500
+        density, mean_spent = 0, 19 * 256
+        last_carried, last_changed = 0, 0
         for run in range(changes):
             target = starts[run + 1]
             minor = np.int64(symbols[run] != major)
             hazard = advance(table, minor * CLASSES)
-            flag = minor << 7
+            flag = minor << 7  # every feature has a half for each kind of run
             left = log2(changes - run)
-            weakest = 1 << 20  # the shortest match within this run
-            end, mass, inside = place, 0, 0
+            weakest = -(1 << 20)  # when neighbours within this run last differed
+            end, mass, spent, inside = place, 0, 0, 0
             while True:
                 if place >= width:
                     return False
                 if not inside:
                     mass, end = np.int64(hazard[classes[place]]), place + 1
-                    if mass < K[0] << 10:
-                        while end < width and mass < K[1] << 10:
-                            more = hazard[classes[end]]
-                            if more >= K[0] << 10:
-                                break
-                            mass += more
-                            end += 1
+                    while hazard[classes[place]] < ALONE and end < width and mass < STRETCH:
+                        more = hazard[classes[end]]
+                        if more >= ALONE:
+                            break
+                        mass += more
+                        end += 1
+                elif end == place + 1:
+                    break
+                column = np.int64(order[place])
+                past = np.int64(history[column])
                 pace = flag | max(0, min(127, 100 + (left - log2(width - place) >> 6)))
-                so_far = flag | level(place - starts[run])
+                so_far, waited = flag | level(place - starts[run]), flag | level(spent >> 10)
+                ahead = flag | min(changes - run, 7) << 4 | (place * to_neighbourhood >> 34)
+                fit = flag | _fit(past, always, ever, minor_runs)
+
                 if not inside and end > place + 1:
                     odds = log2(mass) - 20 * 256
-                    features = (
-                        flag | (odds + 21 * 256) >> 6,
-                        pace,
-                        so_far,
-                        flag | kind,
-                        flag | opening,
-                        flag | level(weakest),
-                        flag | previous_length,
-                        flag | level(end - place),
-                        flag | min(changes - run, 7) << 4 | place * 16 // width,
-                        flag | min(bit_count((history[order[place]] ^ other) & 0xFFFFFFFF), 31),
-                        flag
-                        | min(
-                            bit_count(
-                                (always & ~history[order[place]] | ~ever & history[order[place]]) & 0xFFFFFFFF
-                            ),
-                            15,
-                        )
-                        << 3
-                        | min(shared, 7),
-                        flag | level(clock - differed[place]),
+                    stretch = (
+                        flag | (odds >> 7) + 42, flag | kind, flag | level(opening),
+                        flag | level(end - place), pace, so_far, waited, ahead, fit,
+                        last_length, lengths, density,
+                    )  # fmt: skip
+                    inside = code(
+                        coder,
+                        data,
+                        mixer_at(mixers, IN_STRETCH),
+                        stretch,
+                        minor,
+                        odds,
+                        np.int64(target < end),
                     )
-                    if not code(
-                        coder, data, mixer_at(mixers, 0), features, minor, odds, np.int64(target < end)
-                    ):
-                        place = end
-                        continue
-                    inside = 1
-                    while end - place > K[2]:
+                    if not inside:
+                        if minor:
+                            weakest = _latest(advance(differed, place), end - place, weakest)
+                        place, spent = end, spent + mass
+                    while end - place > SHORT:
                         middle, part = (place + end) >> 1, 0
                         for inner in range(place, middle):
                             part += hazard[classes[inner]]
-                        chance = max(64, min(65472, (part << 16) // mass))
-                        if code_chance(coder, data, chance, np.int64(target < middle)):
+                        odds = log2(part) - log2(mass - part)
+                        half = (
+                            flag | (odds >> 7) + 64 & 127, flag | kind, flag | level(end - place),
+                            flag | level(place - starts[run]),
+                            flag | _compare(place - starts[run], end - place), last_length, lengths, density,
+                        )  # fmt: skip
+                        if code(
+                            coder,
+                            data,
+                            mixer_at(mixers, IN_HALF),
+                            half,
+                            minor,
+                            odds,
+                            np.int64(target < middle),
+                        ):
                             end, mass = middle, part
                         else:
-                            place, mass = middle, mass - part
+                            place, mass, spent = middle, mass - part, spent + part
                     continue
-                if inside and end == place + 1:
-                    break
+
                 own = np.int64(hazard[classes[place]])
                 odds = log2(own) - log2((mass if inside else CERTAIN + 1) - own)
-                column = np.int64(order[place])
-                past = np.int64(history[column])
-                above = clock - differed[place]
-                near = counts[column * to_neighbourhood >> 32]
-                single = (
-                    flag | inside << 6 | max(0, min(63, (odds >> 7) + 40)),
-                    pace if not inside else flag,
-                    so_far,
-                    flag | inside << 6 | kind,
-                    flag | opening,
-                    flag | level(weakest),
-                    flag | previous_length,
-                    flag | inside << 6 | level(above),
-                    flag | level(clock - differed[place + 1]),
-                    flag | level(clock - differed_rare[place]),
-                    flag | level(clock - differed_rare[place + 1]),
-                    flag | min(bit_count((past ^ other) & 0xFFFFFFFF), 31) | (run > 0) << 5,
-                    flag | min(bit_count((past ^ history[order[max(place - 1, 0)]]) & 0xFFFFFFFF), 31),
-                    flag
-                    | min(bit_count((always & ~past | ~ever & past) & 0xFFFFFFFF), 15) << 3
-                    | min(shared, 7),
-                    flag | min(level(near), 7) << 4 | min(level(minors), 15),
+                above, below = clock - differed[place], clock - differed[place + 1]
+                upper = np.int64(order[max(place - 1, 0)])
+                split = differed[place] & SPLITS - 1
+                outcomes = splits[split] & 255 if splits[split] >> 8 == stamp else 1
+                carriers_nearby = counts[column * to_neighbourhood >> 32]
+                flags = flag | inside << 6
+                kinship = (carried[column] == last_carried) << 1 | (changed[column] == last_changed)
+                features = (
+                    flags | max(0, min(63, (odds >> 7) + 40)),
+                    flags | kind,
+                    flags | so_far,
+                    flags | waited,
+                    flags | level(above),
+                    flag | min(end - place, 15) if inside else pace,
+                    flag | _compare(above, clock - weakest),
+                    flag | _compare(above, opening),
+                    flag | _compare(below, above),
+                    flag | _compare(place - starts[run], earlier_length),
+                    flag | (run > 0) << 6 | _ones(past ^ history[outsider]),
+                    flag | _ones(past ^ history[upper]),
+                    flag | min(level(carriers_nearby), 7) << 4 | min(level(minors), 15),
                     flag | (carried[column ^ 1] == stamp) << 6 | level(stamp - carried[column]),
-                    flag | level(stamp - changed_at[column]),
-                    flag | level(loner[column] * 4096 // (stamp + 256)),
-                    flag | min(changes - run, 7) << 4 | place * 16 // width,
-                    flag | level(stamp - changed_at[order[max(place - 1, 0)]]),
-                )
-                if code(
+                    flag | level(stamp - changed[column]),
+                    flag | (abs(column - upper) < 100) << 3 | (abs(column - outsider) < 100) << 2 | kinship,
+                    flag | outcomes,
+                    ahead, fit, last_length, lengths, density,
+                )  # fmt: skip
+                bit = code(
                     coder,
                     data,
-                    mixer_at(mixers, 1),
-                    single,
-                    minor * 2 + inside,
+                    mixer_at(mixers, AT_PLACE),
+                    features,
+                    2 * minor + inside,
                     odds,
                     np.int64(target == place),
-                ):
+                )
+                outcomes = outcomes * 2 + bit
+                splits[split] = stamp << 8 | (outcomes if outcomes < 32 else outcomes & 15 | 16)
+                if bit:
                     break
-                weakest = min(weakest, above)
-                mass -= own
-                place += 1
+                weakest = max(weakest, differed[place])
+                place, mass, spent = place + 1, mass - own, spent + own
 
             starts[run + 1] = place
-            previous_length, opening = level(place - starts[run]), level(clock - differed[place])
-            changed_at[order[place]] = stamp
-            if place:
-                other = np.int64(history[order[place - 1]])
+            run_length, next_flag = place - starts[run], 128 - flag
+            opening, outsider = clock - differed[place], np.int64(order[max(place - 1, 0)])
+            earlier_length = starts[run] - starts[max(run - 1, 0)]
+            last_length = next_flag | (run > 0) << 6 | level(run_length)
+            last_carried, last_changed = carried[outsider], changed[order[place]]
+            changed[order[place]] = stamp
             if minor:
-                loner[order[place - 1]] += place - starts[run] == 1
-                minors += place - starts[run]
-                shared += 1
+                mean_minor += log2(run_length + 1) - mean_minor >> 1
+                minors, minor_runs = minors + run_length, minor_runs + 1
                 for inner in range(starts[run], place):
                     column = np.int64(order[inner])
                     carried[column] = stamp
                     counts[column * to_neighbourhood >> 32] += 1
                     always &= history[column]
                     ever |= history[column]
-            if several or run == 0:
-                before = np.int64(symbols[run - 1]) if run else 255
-                symbol = np.int64(symbols[run + 1])
-                same = (before, np.int64(symbols[run]), previous_length, opening)
-                if run and code(coder, data, mixer_at(mixers, 6), same, minor, 0, np.int64(symbol == before)):
-                    symbol = before
-                else:
-                    symbol = code_count(
-                        coder, data, mixer_at(mixers, 5), np.int64(symbols[run]), before, symbol
-                    )
-                symbols[run + 1] = symbol & 255
             else:
-                symbols[run + 1] = symbols[run - 1]
+                mean_major += log2(run_length + 1) - mean_major >> 1
+            lengths = next_flag | min(mean_minor >> 8, 7) << 4 | min(mean_major >> 8, 15)
+            mean_spent += log2(spent + 1024) - mean_spent >> 2
+            density = next_flag | mean_spent >> 7
+
+            before, current, symbol = (
+                np.int64(symbols[run - 1]) if run else 255,
+                np.int64(symbols[run]),
+                np.int64(symbols[run + 1]),
+            )
+            returns = run > 0
+            if returns and several_symbols:
+                again = (before, current, last_length, level(opening))
+                returns = (
+                    code(coder, data, mixer_at(mixers, RETURN), again, minor, 0, np.int64(symbol == before))
+                    == 1
+                )
+            symbols[run + 1] = (
+                before
+                if returns
+                else code_count(coder, data, mixer_at(mixers, SYMBOL), current, before, symbol) & 255
+            )
             place += 1
         starts[changes + 1] = width
-        if symbols[changes] != major:
-            minors += width - starts[changes]
+        minors += (width - starts[changes]) * (symbols[changes] != major)
 
-        if decoding:
+        if coder[DECODING]:
             for column in range(width):
                 row[column] = major
             for run in range(1, changes + 1):
@@ -384,27 +410,22 @@ def _code_rows(
                 if symbol != major:
                     for inner in range(starts[run], starts[run + 1]):
                         row[order[inner]] = symbol
-        if changes == 0:
-            continue
-        visits[kind] += 1
-        if visits[kind] < 64 or visits[kind] % K[4] == 0:
-            _update_hazards(table, classes, starts, symbols, changes, width)
-        registers[CLOCK] = clock = clock + 1
-        if minors < K[3] or minors < changes * K[5] >> 4:
-            for run in range(1, changes + 1):
-                differed_rare[starts[run]] = clock
-        else:
-            registers[SIDE] ^= 1
+        if changes:
+            visits[kind] += 1
+            if visits[kind] < 64 or visits[kind] % 8 == 0:
+                _update_hazards(table, classes, starts, symbols, changes, width)
+        if minors > 1:
+            registers[CLOCK] = clock = clock + 1
             _sort(
                 order,
-                advance(address(sorting), registers[SIDE] * 3 * stride),
+                advance(address(sorting), (clock & 1) * 2 * stride),
                 stride,
                 starts,
                 symbols,
                 changes,
                 clock,
             )
-        if minors * K[6] > width:
+        if minors * 400 > width:
             for column in range(width):
                 history[column] = history[column] << 1 | (row[column] != major)
     return True

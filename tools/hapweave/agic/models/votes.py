@@ -1,8 +1,8 @@
 """The model for unphased, gappy or few genotypes: each call in turn, in the order of the samples.
 
-Two panels vote on a call. Earlier samples vote with their call at this site, and gain weight by agreeing with this
-sample along the genome. Earlier sites vote with this sample's call there, and gain weight by agreeing with this
-site along the samples. The mixer adds what samples with the same recent calls had here.
+Two panels vote on a call. Earlier samples vote with their call at this site, and gain weight by agreeing with
+this sample along the genome. Earlier sites vote with this sample's call there, and gain weight by agreeing
+with this site along the samples. The mixer adds what samples with the same recent calls had here.
 """
 
 import numpy as np
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from hapweave.agic.models.lanes import VOTERS, address, advance, bit_length, reweigh, tally
 from hapweave.agic.models.mixer import (
     DECODING,
-    KNOBS,
     REGISTERS,
     Pointer,
     code,
@@ -27,24 +26,27 @@ from hapweave.support.jit import kernel
 MAJOR, MINOR, HETEROZYGOUS, UNCALLED, OTHER = range(5)  # the roles of a call at its site
 LONGEST_CALL = 6  # bytes
 SITES = 64  # earlier sites that vote, each once as it is and once with its alleles exchanged
+WINDOW = 256  # earlier samples that vote
 CELLS = 1 << 12  # of a table of contexts
 TABLES = 6
 MOST_DISTINCT = 16  # calls of a site that compete for a role
-ROW = 4  # registers 0 to 3 hold the last site's calls by role
-HISTORY, GAPS, GAP_RATE, MISS_RATE, HET_RATE, MISSES, LAST_OTHER, MINOR_RATE = range(8)
+ROW, HAD_OTHERS = 4, 5  # registers 0 to 3 hold the last site's calls by role
+IS_MINOR, IS_HETEROZYGOUS, IS_GAP, PALETTE, ANY_OTHER, IS_OTHER, OTHER_BYTE = range(7)  # the mixers
+HISTORY, GAPS, GAP_RATE, MISS_RATE, HET_RATE, MISSES, LAST_OTHER, SLOW_GAP_RATE = range(8)
 
 
 class VoteModel:
     """Codes rows of calls, `ploidy` bytes each, and remembers them from one call to the next.
 
-    `roles` gives the likely role of a call (MAJOR for any homozygote) by its first two bytes. Only encoding uses it.
+    `roles` gives the likely role of a call (MAJOR for any homozygote) by its first two bytes.
+    Only encoding uses it.
     """
 
     def __init__(self, columns: int, ploidy: int, roles: NDArray[np.uint8]) -> None:
         self._ploidy = ploidy
         self._roles = roles
-        window = min(-(-columns // VOTERS) * VOTERS, KNOBS[31])
-        self._mixers = new_mixers(7)
+        window = min(-(-columns // VOTERS) * VOTERS, WINDOW)
+        self._mixers = new_mixers(OTHER_BYTE + 1)
         self._registers = np.zeros(8, np.int64)
         self._sample_weights = np.full((columns, window), 32768 // window, np.uint16)
         self._site_votes = np.zeros((columns, 2 * SITES), np.uint8)
@@ -76,7 +78,7 @@ class VoteModel:
 
 @step
 def _assign_roles(calls: Pointer, columns: int, roles: Pointer, palette: Pointer) -> int:
-    """Fill `palette` with the commonest call for each role, or -1. Say whether any call is left without a role."""
+    """Fill `palette` with the commonest call for each role, or -1. Say whether any call has none."""
     distinct, counts = advance(palette, 4), advance(palette, 4 + MOST_DISTINCT)
     found, placed = 0, 0
     for column in range(columns):
@@ -125,7 +127,7 @@ def _recent(tables: Pointer, table: int, context: int, stamp: int) -> tuple[int,
 def _settle(
     weights: Pointer, votes: Pointer, steps: int, sums: tuple, role: int, doubt: int, floor: int
 ) -> None:
-    """Bayes' rule for a panel. A wrong voter keeps 1 / 2**doubt of its weight, and all get `floor` to recover."""
+    """Bayes' rule for a panel. A wrong voter keeps 1 / 2**doubt of its weight; all get `floor`."""
     right = sums[0] if role == 0 else sums[1] if role == 1 else sums[2]
     evidence = right + ((sums[0] + sums[1] + sums[2] - right) >> doubt) + 1
     factor = np.int64(np.uint32((65535 - steps * VOTERS * floor) << 14) // np.uint32(evidence))
@@ -151,7 +153,6 @@ def _code_rows(
 ) -> None:
     coder, data, mixers = address(coder_array), address(data_array), address(mixer_array)
     tables, calls, site_weights = address(table_array), address(call_array), address(site_weight_array)
-    K = advance(mixers, 32)
     columns, window = sample_weights.shape
     sample_votes = advance(address(sample_vote_array), window)
     palette = advance(calls, columns)
@@ -175,7 +176,7 @@ def _code_rows(
                 byte = code_count(
                     coder,
                     data,
-                    mixer_at(mixers, 3),
+                    mixer_at(mixers, PALETTE),
                     context,
                     (registers[role] & 63) * 4 + role + part * 128,
                     byte,
@@ -185,8 +186,8 @@ def _code_rows(
                     break
             palette[role], registers[role], above = call, call, above * 3 + call + 1 & 31
             present |= (call >= 0) << role
-        others = code_count(coder, data, mixer_at(mixers, 4), present, registers[5], others)
-        registers[5] = others
+        others = code_count(coder, data, mixer_at(mixers, ANY_OTHER), present, registers[HAD_OTHERS], others)
+        registers[HAD_OTHERS] = others
         varies = present & 6 != 0
         registers[ROW] += varies
         stamp = registers[ROW] & 0x7FFFFF
@@ -227,10 +228,16 @@ def _code_rows(
                     _byte(allele_sample),
                     level(by_sample[2] + by_site[2] >> 4),
                     level(sample[HET_RATE] >> 8),
-                    level(sample[MINOR_RATE] >> 4),
+                    level(sample[SLOW_GAP_RATE] >> 4),
                 )
                 known = not code(
-                    coder, data, mixer_at(mixers, 2), gap_features, seen, odds, np.int64(role == UNCALLED)
+                    coder,
+                    data,
+                    mixer_at(mixers, IS_GAP),
+                    gap_features,
+                    seen,
+                    odds,
+                    np.int64(role == UNCALLED),
                 )
                 role = role if known else UNCALLED
                 gap = np.int64(not known)
@@ -239,7 +246,7 @@ def _code_rows(
                 recent_gaps += (gap << 16) - recent_gaps >> 5
                 sample[GAPS] = sample[GAPS] << 1 | gap
                 sample[GAP_RATE] += (gap << 16) - sample[GAP_RATE] >> 5
-                sample[MINOR_RATE] += (gap << 20) - sample[MINOR_RATE] >> 9
+                sample[SLOW_GAP_RATE] += (gap << 20) - sample[SLOW_GAP_RATE] >> 9
             if known and others:
                 left = calls[column - 1] if column else 0
                 other_features = (
@@ -248,13 +255,15 @@ def _code_rows(
                     np.int64(sample[LAST_OTHER] >> 48 == stamp - 1 & 0x7FFF),
                     _byte(allele_sample),
                 )
-                if code(coder, data, mixer_at(mixers, 5), other_features, 0, 0, np.int64(role == OTHER)):
+                if code(
+                    coder, data, mixer_at(mixers, IS_OTHER), other_features, 0, 0, np.int64(role == OTHER)
+                ):
                     value = 0
                     for part in range(ploidy):
                         byte = code_count(
                             coder,
                             data,
-                            mixer_at(mixers, 6),
+                            mixer_at(mixers, OTHER_BYTE),
                             (last_other >> 8 * part) + part * 64,
                             value >> 8 * part - 8 if part else sample[LAST_OTHER],
                             call >> 8 * part & 255,
@@ -302,7 +311,7 @@ def _code_rows(
                 if present & 4 and code(
                     coder,
                     data,
-                    mixer_at(mixers, 1),
+                    mixer_at(mixers, IS_HETEROZYGOUS),
                     features,
                     seen,
                     het_sample + het_site >> 1,
@@ -313,7 +322,7 @@ def _code_rows(
                     role = code(
                         coder,
                         data,
-                        mixers,
+                        mixer_at(mixers, IS_MINOR),
                         features,
                         seen,
                         allele_sample + allele_site >> 1,
@@ -328,8 +337,8 @@ def _code_rows(
                 tables[cell3] = mark | recent3 << 2 & 255
                 tables[cell4] = mark | recent4 << 2 & 255
                 tables[cell5] = mark | recent5 << 2 & 255
-                _settle(weights, votes, steps, by_sample, role, K[8], K[9])
-                _settle(site_weights, site_votes, 2 * SITES // VOTERS, by_site, role, K[10], K[11])
+                _settle(weights, votes, steps, by_sample, role, 7, 8)
+                _settle(site_weights, site_votes, 2 * SITES // VOTERS, by_site, role, 4, 16)
                 miss = np.int64(role != guess)
                 minors += role == MINOR
                 hets += role == HETEROZYGOUS
