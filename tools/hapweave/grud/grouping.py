@@ -12,7 +12,7 @@ from hapweave.haplotypes.groups import Groups, Indexes, build_groups
 from hapweave.haplotypes.shuffle import longest_stretches, shuffled
 
 WIDEST_BLOCK = 64  # sites, on average
-MOST_BLOCK_SITES = 96  # so that a block's product of odds fits in a double
+MOST_BLOCK_SITES = 140  # so that a block's product of odds fits in a double
 FEW_GROUPS = 250_000  # a region with fewer is quick whatever its block width
 # The share of the squared error that halving the blocks must remove: with few groups, and with many.
 WORTH_HALVING = (0.02, 0.2)

@@ -13,20 +13,22 @@ Unsigned = NDArray[np.uint32]  # numba checks a signed index for being negative 
 
 
 class Links(NamedTuple):
-    """The links into each group from one side. Each group's first is kept apart, which spares a branch."""
+    """The links into each group from one side, as exactly two, so that the pass has no branch.
 
-    source: Unsigned  # [group] within the neighbouring block
-    weight: Floats  # [group] share of the group's members
-    extra_start: Indexes  # [block]
-    extra_group: Unsigned  # within the block
-    extra_source: Unsigned
-    extra_weight: Floats
+    Where a group has more, all but one are first summed in merges, which count as further sources.
+    """
+
+    source: Unsigned  # [group, 2] within the neighbouring block
+    weight: Floats  # [group, 2] share of the group's members
+    merge_start: Indexes  # [block]
+    merge_source: Unsigned  # [merge, 2]
+    merge_weight: Floats  # [merge, 2]
 
 
 class Chain(NamedTuple):
     site_start: Indexes  # [block]
     row_start: Indexes  # [block]
-    group_start: Indexes  # [row]
+    row_stop: Unsigned  # [row] the end of its groups, within the block
     block_groups: Indexes  # [block] its first group
     share: Floats  # [group] of the panel
     entry_start: Indexes  # [block]
@@ -45,7 +47,6 @@ class Patterns(NamedTuple):
     typed_site: Indexes  # [typed site] within its block
     pattern_start: Indexes  # [block]
     of_row: Unsigned  # [row] within the block
-    of_group: Unsigned  # [group] within the block
     entry_start: Indexes  # [pattern]
     entry_typed: Unsigned  # among the block's typed sites
     entry_frequency: Floats
@@ -53,13 +54,13 @@ class Patterns(NamedTuple):
 
 def lay_out(groups: Groups) -> Chain:
     block_groups = groups.group_start[groups.row_start]
-    entry_row = owners(groups.entry_start)
-    entry_row -= groups.row_start[owners(groups.row_start)][entry_row]
+    entry_row, row_block = owners(groups.entry_start), owners(groups.row_start)
+    entry_row -= groups.row_start[row_block][entry_row]
     links = (block_groups, groups.size, groups.link_start, groups.link_target, groups.link_count)
     return Chain(
         groups.site_start,
         groups.row_start,
-        groups.group_start,
+        (groups.group_start[1:] - block_groups[row_block]).view(np.uint32),
         block_groups,
         (groups.size / groups.size[: block_groups[1]].sum()).astype(np.float32),
         groups.entry_start[groups.row_start],
@@ -75,30 +76,35 @@ def lay_out(groups: Groups) -> Chain:
 @kernel
 def _links(
     block_groups: Indexes, size: Indexes, start: Indexes, target: Indexes, count: Indexes, from_left: bool
-) -> tuple[Unsigned, Floats, Indexes, Unsigned, Unsigned, Floats]:
-    source, weight = np.zeros(len(size), np.uint32), np.zeros(len(size), np.float32)
-    extra_start = np.zeros(len(block_groups), np.int32)
-    extra_group, extra_source = np.empty(len(target), np.uint32), np.empty(len(target), np.uint32)
-    extra_weight = np.empty(len(target), np.float32)
-    extras = 0
+) -> tuple[Unsigned, Floats, Indexes, Unsigned, Floats]:
+    source, weight = np.zeros((len(size), 2), np.uint32), np.zeros((len(size), 2), np.float32)
+    merge_start = np.zeros(len(block_groups), np.int32)
+    merge_source, merge_weight = np.empty((len(target), 2), np.uint32), np.empty((len(target), 2), np.float32)
+    merges = 0
     for left in range(len(block_groups) - 2):
-        block = left + 1 if from_left else left
+        block, neighbour = (left + 1, left) if from_left else (left, left + 1)
+        first_merge = block_groups[neighbour + 1] - block_groups[neighbour] - merges
         for group in range(block_groups[left], block_groups[left + 1]):
             for link in range(start[group], start[group + 1]):
                 near, far = group - block_groups[left], np.int64(target[link])
                 if from_left:
                     near, far = far, near
                 into = block_groups[block] + near
-                if weight[into] == 0:
-                    source[into], weight[into] = far, count[link] / size[into]
+                if weight[into, 0] > 0:
+                    for side in range(2):
+                        merge_source[merges, side], merge_weight[merges, side] = (
+                            source[into, side],
+                            weight[into, side],
+                        )
+                    source[into, 0], weight[into, 0] = first_merge + merges, 1
+                    merges += 1
+                elif weight[into, 1] > 0:
+                    weight[into, 0] = weight[into, 1]
                 else:
-                    extra_group[extras], extra_source[extras] = near, far
-                    extra_weight[extras] = count[link] / size[into]
-                    extras += 1
-        extra_start[block + 1] = extras
-    if not from_left:
-        extra_start[-1] = extras
-    return source, weight, extra_start, extra_group, extra_source, extra_weight
+                    source[into, 0] = far
+                source[into, 1], weight[into, 1] = far, count[link] / size[into]
+        merge_start[block + 1 :] = merges
+    return source, weight, merge_start, merge_source, merge_weight
 
 
 def find_patterns(groups: Groups, typed: NDArray[np.integer]) -> Patterns:
@@ -133,7 +139,6 @@ def find_patterns(groups: Groups, typed: NDArray[np.integer]) -> Patterns:
         (typed - groups.site_start[typed_block]).astype(np.int32),
         pattern_start,
         of_row,
-        np.repeat(of_row, np.diff(groups.group_start)),
         starts(np.bincount(pattern[entry_row[chosen]], minlength=len(example))),
         entry_typed[chosen].astype(np.uint32),
         frequency[chosen],

@@ -4,38 +4,48 @@ A message holds, for each group of a block, how much likelier the evidence on on
 that group than its share of the panel. In this form both directions take the same step.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hapweave.haplotypes.chain import Chain, Floats, Patterns
-from hapweave.haplotypes.lanes import LANES, if_less, load, rows, splat, store
-from hapweave.support.jit import lean_kernel
+from hapweave.haplotypes.chain import Chain, Floats, Links, Patterns
+from hapweave.haplotypes.lanes import (
+    LANES,
+    if_less,
+    load,
+    load_rough,
+    rows,
+    splat,
+    splat_double,
+    store,
+    store_rough,
+)
+from hapweave.support.jit import inline_kernel, lean_kernel
 
 LEAST_EMISSION = 1e-12  # keeps products clear of denormal numbers, which are slow
 
 
 class Workspace(NamedTuple):
-    """One thread's buffers, each [rows, LANES]."""
+    """One thread's buffers, each in rows of LANES."""
 
-    messages: Floats  # [group of the region]
-    message: Floats  # [group of a block]
-    weighted: Floats  # [group of a block]
-    emission: Floats  # [pattern of a block]
+    messages: NDArray[np.uint16]  # [group of the region] in bfloat16
+    weighted: Floats  # [block % 2, group or merge of a block] message times emission
+    emission: Floats  # [pattern of the region]
     row_mass: Floats  # [row of a block]
     products: NDArray[np.float64]  # [pattern of a block]
 
 
 def workspace(chain: Chain) -> Workspace:
-    groups, block_rows = int(np.diff(chain.block_groups).max()), int(np.diff(chain.row_start).max())
+    block_rows = int(np.diff(chain.row_start).max())
+    merges = max(np.diff(links.merge_start).max() for links in (chain.from_left, chain.from_right))
+    sources = int(np.diff(chain.block_groups).max() + merges)
     return Workspace(
-        rows(len(chain.share)),
-        rows(groups),
-        rows(groups),
+        rows(len(chain.share) // 2 + 1).view(np.uint16).reshape(-1, LANES),
+        rows(2 * sources).reshape(2, sources, LANES),
+        rows(len(chain.row_stop)),
         rows(block_rows),
-        rows(block_rows),
-        np.zeros((block_rows + 1, LANES)),
+        np.zeros((block_rows, LANES)),
     )
 
 
@@ -45,70 +55,97 @@ def fill(array: Floats, value: float) -> None:
         store(array, row, value)
 
 
+@inline_kernel
+def times_odds(product: Any, patterns: Patterns, pattern: int, odds: Floats) -> Any:
+    """`product` times the pattern's likelihood, relative to that of major alleles throughout."""
+    for entry in range(
+        np.uint32(patterns.entry_start[pattern]), np.uint32(patterns.entry_start[pattern + 1])
+    ):
+        frequency = patterns.entry_frequency[entry]
+        product *= load(odds, patterns.entry_typed[entry]) * frequency + (np.float32(1) - frequency)
+    return product
+
+
 @lean_kernel
-def emit(
-    patterns: Patterns, block: int, odds: Floats, products: NDArray[np.float64], emission: Floats
-) -> None:
+def emit(patterns: Patterns, block: int, odds: Floats, space: Workspace) -> None:
     """Each pattern's likelihood, given the `odds` of the minor allele at the block's typed sites."""
-    first, count = (
-        patterns.pattern_start[block],
-        patterns.pattern_start[block + 1] - patterns.pattern_start[block],
+    first, stop = patterns.pattern_start[block], patterns.pattern_start[block + 1]
+    # Doubles that start low, because a block's product of odds can pass the range of a float.
+    best = splat_double(1e-300)
+    for pattern in range(first, stop):
+        product = times_odds(splat_double(1e-130), patterns, pattern, odds)
+        store(space.products, pattern - first, product)
+        best = if_less(best, product, product, best)
+    scale = 1 / best
+    for pattern in range(first, stop):
+        product = load(space.products, pattern - first) * scale
+        store(space.emission, pattern, if_less(product, LEAST_EMISSION, LEAST_EMISSION, product))
+
+
+class Step(NamedTuple):
+    """What the messages arriving at one block are made from."""
+
+    source: NDArray[np.uint32]
+    weight: Floats
+    weighted: Floats
+    scale: Any
+    jump: np.float32
+
+
+@inline_kernel
+def approach(chain: Chain, links: Links, block: int, neighbour: int, total: Any, space: Workspace) -> Step:
+    """Get ready to pass on the neighbour's weighted messages, whose mean over the panel is `total`."""
+    weighted, bounds = space.weighted[neighbour % 2], chain.block_groups
+    jump = np.float32(1)  # nothing is known beyond the region's ends
+    if 0 <= neighbour < len(bounds) - 1:
+        jump = chain.jump[min(block, neighbour)]
+        first, stop = links.merge_start[block], links.merge_start[block + 1]
+        source, weight = links.merge_source[first:stop], links.merge_weight[first:stop]
+        merged = weighted[bounds[neighbour + 1] - bounds[neighbour] :]
+        for merge in range(len(source)):
+            store(merged, merge, _two_links(source, weight, weighted, merge))
+    return Step(
+        links.source[bounds[block] :], links.weight[bounds[block] :], weighted, (1 - jump) / total, jump
     )
-    # Doubles, because a block's product of odds can pass the range of a float.
-    best = products[len(products) - 1]
-    for lane in range(LANES):
-        best[lane] = 0
-    for pattern in range(count):
-        for lane in range(LANES):
-            products[pattern, lane] = 1
-        for entry in range(patterns.entry_start[first + pattern], patterns.entry_start[first + pattern + 1]):
-            typed, frequency = patterns.entry_typed[entry], patterns.entry_frequency[entry]
-            for lane in range(LANES):
-                products[pattern, lane] *= 1 - frequency + frequency * odds[typed, lane]
-        for lane in range(LANES):
-            best[lane] = max(best[lane], products[pattern, lane])
-    for lane in range(LANES):
-        best[lane] = 1 / best[lane]
-    for pattern in range(count):
-        for lane in range(LANES):
-            emission[pattern, lane] = max(products[pattern, lane] * best[lane], LEAST_EMISSION)
+
+
+@inline_kernel
+def _two_links(source: NDArray[np.uint32], weight: Floats, weighted: Floats, index: int) -> Any:
+    return (
+        load(weighted, source[index, 0]) * weight[index, 0]
+        + load(weighted, source[index, 1]) * weight[index, 1]
+    )
+
+
+@inline_kernel
+def arriving(step: Step, group: int) -> Any:
+    return _two_links(step.source, step.weight, step.weighted, group) * step.scale + step.jump
 
 
 @lean_kernel
-def advance(
-    chain: Chain, patterns: Patterns, block: int, step: int, message: Floats, space: Workspace, out: Floats
-) -> None:
-    """Pass `message` through the block's emission and on to the block `step` (1 or -1) away."""
-    weighted, emission = space.weighted, space.emission
-    first, stop = chain.block_groups[block], chain.block_groups[block + 1]
-    pattern, share = patterns.of_group[first:stop], chain.share[first:stop]
-    total, other_total = splat(0), splat(0)  # two sums, so that neither waits for the last addition
-    for group in range(len(share)):
-        value = load(message, group) * load(emission, pattern[group])
-        store(weighted, group, value)
-        total, other_total = other_total, total + value * share[group]
-
-    jump = chain.jump[min(block, block + step)]
-    scale = (1 - jump) / (total + other_total)
-    links = chain.from_left if step > 0 else chain.from_right
-    first, stop = chain.block_groups[block + step], chain.block_groups[block + step + 1]
-    source, weight = links.source[first:stop], links.weight[first:stop]
-    for group in range(len(source)):
-        store(out, group, load(weighted, source[group]) * (scale * weight[group]) + jump)
-    first, stop = links.extra_start[block + step], links.extra_start[block + step + 1]
-    into, source, weight = (
-        links.extra_group[first:stop],
-        links.extra_source[first:stop],
-        links.extra_weight[first:stop],
-    )
-    for link in range(len(into)):
-        store(out, into[link], load(out, into[link]) + load(weighted, source[link]) * (scale * weight[link]))
+def backward(chain: Chain, patterns: Patterns, first: int, space: Workspace) -> None:
+    """Store the messages from the right, down to block `first`."""
+    total = splat(1)
+    for block in range(len(chain.site_start) - 2, first - 1, -1):
+        step = approach(chain, chain.from_right, block, block + 1, total, space)
+        stored, share = space.messages[chain.block_groups[block] :], chain.share[chain.block_groups[block] :]
+        weighted, emission = space.weighted[block % 2], space.emission[patterns.pattern_start[block] :]
+        total, start = splat(0), np.uint32(0)
+        for row in range(np.uint32(chain.row_start[block]), np.uint32(chain.row_start[block + 1])):
+            likelihood, mass = load(emission, patterns.of_row[row]), splat(0)
+            for group in range(start, chain.row_stop[row]):
+                message = arriving(step, group)
+                store_rough(stored, group, message)
+                store(weighted, group, message * likelihood)
+                mass += message * share[group]
+            total += mass * likelihood
+            start = chain.row_stop[row]
 
 
 @lean_kernel
 def write_dosages(chain: Chain, patterns: Patterns, block: int, space: Workspace, dosage: Floats) -> None:
     """The block's minor allele dosages, from each row's mass before the block's own emission."""
-    mass, emission = space.row_mass, space.emission
+    mass, emission = space.row_mass, space.emission[patterns.pattern_start[block] :]
     pattern = patterns.of_row[chain.row_start[block] : chain.row_start[block + 1]]
     total = splat(0)
     for row in range(len(pattern)):
@@ -137,30 +174,29 @@ def forward_backward(
 
     `odds`, [typed site, LANES], is the likelihood of the minor allele over that of the major.
     """
-    blocks, bounds = len(chain.site_start) - 1, chain.block_groups
-    stored, message = space.messages, space.message
-    # Messages are stored only where dosages are wanted; the flanks reuse one buffer.
-    incoming = stored[bounds[blocks - 1] : bounds[blocks]] if stop == blocks else message
-    fill(incoming, 1.0)
-    for block in range(blocks - 1, first, -1):
-        emit(patterns, block, odds[patterns.typed_start[block] :], space.products, space.emission)
-        out = stored[bounds[block - 1] : bounds[block]] if block <= stop else message
-        advance(chain, patterns, block, -1, incoming, space, out)
-        incoming = out
-
-    fill(message, 1.0)
+    for block in range(len(chain.site_start) - 1):
+        emit(patterns, block, odds[patterns.typed_start[block] :], space)
+    backward(chain, patterns, first, space)
+    total = splat(1)
     for block in range(stop):
-        emit(patterns, block, odds[patterns.typed_start[block] :], space.products, space.emission)
+        step = approach(chain, chain.from_left, block, block - 1, total, space)
+        stored, share = space.messages[chain.block_groups[block] :], chain.share[chain.block_groups[block] :]
+        weighted, emission = space.weighted[block % 2], space.emission[patterns.pattern_start[block] :]
+        row_stop, pattern = (
+            chain.row_stop[chain.row_start[block] :],
+            patterns.of_row[chain.row_start[block] :],
+        )
+        total, start = splat(0), np.uint32(0)
+        for row in range(chain.row_start[block + 1] - chain.row_start[block]):
+            likelihood, mass, both = load(emission, pattern[row]), splat(0), splat(0)
+            for group in range(start, row_stop[row]):
+                message = arriving(step, group)
+                store(weighted, group, message * likelihood)
+                message *= share[group]
+                mass += message
+                both += message * load_rough(stored, group)
+            total += mass * likelihood
+            store(space.row_mass, row, both)
+            start = row_stop[row]
         if block >= first:
-            opposite, share = stored[bounds[block] :], chain.share[bounds[block] :]
-            row_groups = chain.group_start[chain.row_start[block] : chain.row_start[block + 1] + 1]
-            for row in range(len(row_groups) - 1):
-                mass = splat(0)
-                for group in range(
-                    np.uint32(row_groups[row] - bounds[block]), np.uint32(row_groups[row + 1] - bounds[block])
-                ):
-                    mass += load(message, group) * load(opposite, group) * share[group]
-                store(space.row_mass, row, mass)
             write_dosages(chain, patterns, block, space, dosage)
-        if block + 1 < stop:
-            advance(chain, patterns, block, 1, message, space, message)

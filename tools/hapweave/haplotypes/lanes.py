@@ -2,6 +2,7 @@
 
 The passes over the groups follow indexes, which LLVM does not vectorise by itself. With 16 haplotypes side
 by side, each step is one vector operation. LLVM lowers the type to whatever registers the CPU has.
+Arrays must be contiguous, and are taken as rows of LANES whatever their shape.
 """
 
 import operator
@@ -17,144 +18,186 @@ from numpy.typing import NDArray
 
 LANES = 16
 HALF = LANES // 2
-_BYTES = 4 * LANES
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_INDEXES = ir.VectorType(ir.IntType(32), LANES)
+_CACHE_LINE = 64
+_INTS = ir.VectorType(ir.IntType(32), LANES)
 _SHORTS = ir.VectorType(ir.IntType(16), LANES)
 
 
 class LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, number: types.Float) -> None:
+        self.number = number
+        self.vector = ir.VectorType(ir.DoubleType() if number == types.float64 else ir.FloatType(), LANES)
+        super().__init__(f"Lanes({number})")
 
 
-_lanes = LanesType()
+_singles, _doubles = LanesType(types.float32), LanesType(types.float64)
 
 
 @register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: LanesType) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+    def __init__(self, manager: Any, kind: LanesType) -> None:
+        super().__init__(manager, kind, kind.vector)
 
 
 def rows(count: int) -> NDArray[np.float32]:
     """Zeroed [count, LANES] storage in which no row straddles two cache lines."""
     raw = np.zeros((count + 1) * LANES, np.float32)
-    skip = -raw.ctypes.data % _BYTES // 4
+    skip = -raw.ctypes.data % _CACHE_LINE // raw.itemsize
     return raw[skip : skip + count * LANES].reshape(count, LANES)
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _lanes:
-        return value
-    scalar = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _INDEXES([0] * LANES))
+def _widest(*kinds: Any) -> LanesType:
+    return _doubles if _doubles in kinds else _singles
 
 
-def _vectors(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    return [_as_vector(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True)]
+def _held_by(array: Any) -> LanesType:
+    return _doubles if array.dtype == types.float64 else _singles
 
 
-def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any = _VECTOR) -> Any:
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, wanted: LanesType) -> Any:
+    if isinstance(kind, LanesType):
+        convert = builder.fpext if wanted == _doubles else builder.fptrunc
+        return value if kind == wanted else convert(value, wanted.vector)
+    scalar = context.cast(builder, value, kind, wanted.number)
+    first = builder.insert_element(wanted.vector(ir.Undefined), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INTS([0] * LANES))
+
+
+def _computing(result: Any, kinds: tuple[Any, ...], build: Callable[..., Any]) -> Any:
+    """An intrinsic's signature and code, for `build(builder, *vectors)`. Numbers fill all lanes."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        width = _widest(result, *kinds)
+        pairs = zip(arguments, kinds, strict=True)
+        return build(builder, *(_as_vector(context, builder, value, kind, width) for value, kind in pairs))
+
+    return result(*kinds), generate
+
+
+def _row(context: Any, builder: Any, signature: Any, arguments: Any, stored: Any) -> Any:
     data = cgutils.create_struct_proxy(signature.args[0])(context, builder, arguments[0]).data
     row = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    return builder.gep(builder.bitcast(data, kind.as_pointer()), [row])
+    return builder.gep(builder.bitcast(data, stored.as_pointer()), [row])
+
+
+def _loading(array: Any, row: Any, stored: Any, decode: Callable[[Any, Any], Any]) -> Any:
+    def generate(context: Any, builder: Any, *call: Any) -> Any:
+        return decode(builder, builder.load(_row(context, builder, *call, stored), align=2))
+
+    return _held_by(array)(array, row), generate
+
+
+def _storing(array: Any, row: Any, value: Any, stored: Any, encode: Callable[[Any, Any], Any]) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = encode(builder, _as_vector(context, builder, arguments[2], value, _held_by(array)))
+        builder.store(vector, _row(context, builder, signature, arguments, stored), align=2)
+
+    return types.void(array, row, value), generate
 
 
 @intrinsic
 def load(_typing: Any, array: Any, row: Any) -> Any:
-    """Row `row` of a contiguous float32 array, taken as rows of LANES."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_row_pointer(context, builder, signature, arguments), align=4)
-
-    return _lanes(array, row), generate
+    return _loading(array, row, _held_by(array).vector, lambda _builder, vector: vector)
 
 
 @intrinsic
 def store(_typing: Any, array: Any, row: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = _as_vector(context, builder, arguments[2], signature.args[2])
-        builder.store(vector, _row_pointer(context, builder, signature, arguments), align=4)
+    return _storing(array, row, value, _held_by(array).vector, lambda _builder, vector: vector)
 
-    return types.void(array, row, value), generate
+
+@intrinsic
+def load_rough(_typing: Any, array: Any, row: Any) -> Any:
+    """Load bfloat16 numbers from a uint16 array. They halve the traffic to memory."""
+
+    def decode(builder: Any, bits: Any) -> Any:
+        return builder.bitcast(builder.shl(builder.zext(bits, _INTS), _INTS([16] * LANES)), _singles.vector)
+
+    return _loading(array, row, _SHORTS, decode)
+
+
+@intrinsic
+def store_rough(_typing: Any, array: Any, row: Any, value: Any) -> Any:
+    def encode(builder: Any, vector: Any) -> Any:
+        return builder.trunc(builder.lshr(builder.bitcast(vector, _INTS), _INTS([16] * LANES)), _SHORTS)
+
+    return _storing(array, row, value, _SHORTS, encode)
 
 
 @intrinsic
 def store_whole(_typing: Any, array: Any, row: Any, value: Any) -> Any:
-    """Store into a contiguous uint16 array, taken as rows of LANES. Fractions are cut off."""
+    """Store into a uint16 array. Fractions are cut off."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        whole = builder.trunc(builder.fptosi(arguments[2], _INDEXES), _SHORTS)
-        builder.store(whole, _row_pointer(context, builder, signature, arguments, _SHORTS), align=2)
+    def encode(builder: Any, vector: Any) -> Any:
+        return builder.trunc(builder.fptosi(vector, _INTS), _SHORTS)
 
-    return types.void(array, row, value), generate
+    return _storing(array, row, value, _SHORTS, encode)
 
 
 @intrinsic
 def splat(_typing: Any, value: Any) -> Any:
     """The same number in every lane."""
-    return _lanes(value), lambda *call: _vectors(*call)[0]
+    return _computing(_singles, (value,), lambda _builder, vector: vector)
 
 
 @intrinsic
-def partner(_typing: Any, value: Any) -> Any:
-    """The two halves exchanged. Where lanes hold pairs of haplotypes, that is each one's other haplotype."""
-
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        order = _INDEXES([(lane + HALF) % LANES for lane in range(LANES)])
-        return builder.shuffle_vector(arguments[0], arguments[0], order)
-
-    return _lanes(value), generate
+def splat_double(_typing: Any, value: Any) -> Any:
+    """As `splat`, in double precision, which whatever is computed from it keeps."""
+    return _computing(_doubles, (value,), lambda _builder, vector: vector)
 
 
 @intrinsic
 def first_half(_typing: Any) -> Any:
     """1 in the first half of the lanes and 0 in the second."""
-    return _lanes(), lambda *_call: _VECTOR([1.0] * HALF + [0.0] * HALF)
+    return _computing(_singles, (), lambda _builder: _singles.vector([1.0] * HALF + [0.0] * HALF))
+
+
+def _rotated(builder: Any, vector: Any, by: int) -> Any:
+    return builder.shuffle_vector(vector, vector, _INTS([(lane + by) % LANES for lane in range(LANES)]))
+
+
+@intrinsic
+def partner(_typing: Any, value: Any) -> Any:
+    """The two halves exchanged. Where lanes hold pairs of haplotypes, that is each one's other haplotype."""
+    return _computing(value, (value,), lambda builder, vector: _rotated(builder, vector, HALF))
 
 
 @intrinsic
 def lane_sum(_typing: Any, value: Any) -> Any:
-    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        total, width = arguments[0], HALF
-        while width:
-            order = _INDEXES([(lane + width) % LANES for lane in range(LANES)])
-            total, width = builder.fadd(total, builder.shuffle_vector(total, total, order)), width // 2
+    def add_up(builder: Any, total: Any) -> Any:
+        for by in (8, 4, 2, 1):
+            total = builder.fadd(total, _rotated(builder, total, by))
         return builder.extract_element(total, ir.IntType(32)(0))
 
-    return types.float32(value), generate
+    return _computing(value.number, (value,), add_up)
 
 
 @intrinsic
 def if_less(_typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """In each lane, `then if left < right else otherwise`."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, right, then, otherwise = _vectors(context, builder, signature, arguments)
-        return builder.select(builder.fcmp_ordered("<", left, right), then, otherwise)
+    def choose(builder: Any, *vectors: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *vectors[:2]), *vectors[2:])
 
-    return _lanes(left, right, then, otherwise), generate
+    return _computing(_widest(left, right, then, otherwise), (left, right, then, otherwise), choose)
 
 
-def _define(operations: list[Callable[..., Any]], build: Callable[[Any, Any, Any], Any]) -> None:
+def _define(instruction: str, *operations: Callable[..., Any]) -> None:
+    def build(builder: Any, left: Any, right: Any) -> Any:
+        return getattr(builder, instruction)(left, right, flags=("contract",))
+
     @intrinsic
     def apply(_typing: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return build(builder, *_vectors(context, builder, signature, arguments))
-
-        return _lanes(left, right), generate
+        return _computing(_widest(left, right), (left, right), build)
 
     def choose(left, right):  # type: ignore[no-untyped-def]  # numba wants the implementation's signature
-        return (lambda left, right: apply(left, right)) if _lanes in (left, right) else None
+        ours = isinstance(left, LanesType) or isinstance(right, LanesType)
+        return (lambda left, right: apply(left, right)) if ours else None
 
     for operation in operations:
         overload(operation)(choose)
 
 
-_FUSE = ("contract",)
-_define([operator.add, operator.iadd], lambda builder, a, b: builder.fadd(a, b, flags=_FUSE))
-_define([operator.sub, operator.isub], lambda builder, a, b: builder.fsub(a, b, flags=_FUSE))
-_define([operator.mul, operator.imul], lambda builder, a, b: builder.fmul(a, b, flags=_FUSE))
-_define([operator.truediv], lambda builder, a, b: builder.fdiv(a, b))
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul, operator.imul)
+_define("fdiv", operator.truediv)

@@ -6,18 +6,40 @@ messages from both sides. It then reveals to each haplotype as few alleles as ma
 that weak evidence, such as one read, does not pin both paths.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hapweave.haplotypes.chain import Chain, Floats, Patterns, Unsigned
-from hapweave.haplotypes.forward_backward import LEAST_EMISSION, Workspace, advance, emit, fill, write_dosages
+from hapweave.haplotypes.forward_backward import (
+    LEAST_EMISSION,
+    Workspace,
+    approach,
+    arriving,
+    backward,
+    emit,
+    times_odds,
+    write_dosages,
+)
 from hapweave.haplotypes.groups import Indexes
-from hapweave.haplotypes.lanes import HALF, LANES, first_half, if_less, load, partner, rows, splat, store
+from hapweave.haplotypes.lanes import (
+    HALF,
+    LANES,
+    first_half,
+    if_less,
+    load,
+    load_rough,
+    partner,
+    rows,
+    splat,
+    splat_double,
+    store,
+    store_rough,
+)
 from hapweave.support.jit import lean_kernel
 
 PLAUSIBLE = 1e-4  # pairs of patterns less likely than this, relative to the best pair, are not considered
-SMALLEST = 1e-30
 NOISE_ROWS = 16381
 
 
@@ -31,7 +53,7 @@ class Pairs(NamedTuple):
     pair_start: Indexes  # [pattern] for this sample, the plausible partners of each pattern
     pair_pattern: Unsigned
     pair_likelihood: Floats
-    square: Floats  # [pattern, padded pattern] of a block
+    square: NDArray[np.float64]  # [pattern, padded pattern] of a block, and one more row
     straight_rows: Floats  # [row of a block, LANES] mass if each haplotype continues as before
     crossed_rows: Floats  # and if the two exchange their continuations
     straight: Floats  # [pattern of a block, LANES]
@@ -50,18 +72,23 @@ def prepare_pairs(chain: Chain, patterns: Patterns, error: float, seed: int) -> 
     table = np.full(table_start[-1], error, np.float32)
     cell = table_start[block] + patterns.entry_typed * padded[block] + pattern - patterns.pattern_start[block]
     table[cell] += (1 - 2 * error) * patterns.entry_frequency
-    group_pattern = patterns.of_group + np.repeat(patterns.pattern_start[:-1], np.diff(chain.block_groups))
+    for first, stop, count, width in zip(table_start, table_start[1:], counts, padded, strict=False):
+        by_site = table[first:stop].reshape(-1, width)
+        by_site[:, count:] = by_site[:, :1]  # the padding repeats a real pattern, so it is never the best
+    row_pattern = patterns.of_row + np.repeat(patterns.pattern_start[:-1], np.diff(chain.row_start))
+    row_ends = chain.row_stop + np.repeat(chain.block_groups[:-1], np.diff(chain.row_start))
+    row_share = np.add.reduceat(chain.share, np.concatenate([[0], row_ends[:-1]]))
     noise = np.random.default_rng(seed).random((NOISE_ROWS + 2 * typed.max() + 2, LANES), np.float32)
     most, block_rows = int(padded.max()), int(np.diff(chain.row_start).max())
     return Pairs(
         table_start,
         table,
-        np.bincount(group_pattern, chain.share).astype(np.float32),
+        np.bincount(row_pattern, row_share).astype(np.float32),
         noise,
         np.zeros(counts.sum() + 1, np.int32),
         np.empty((counts**2).sum() + 1, np.uint32),
         np.empty((counts**2).sum() + 1, np.float32),
-        rows(most * most // LANES).reshape(most, most),
+        np.zeros(most * most + LANES),
         rows(block_rows),
         rows(block_rows),
         rows(most),
@@ -73,84 +100,103 @@ def prepare_pairs(chain: Chain, patterns: Patterns, error: float, seed: int) -> 
 
 
 @lean_kernel
-def _list_pairs(patterns: Patterns, likelihood: Floats, pairs: Pairs) -> None:
+def _list_pairs(patterns: Patterns, likelihood: Floats, error: float, pairs: Pairs) -> None:
     """For each block, the pairs of patterns that could give this sample's genotypes."""
-    listed, square = 0, pairs.square
+    listed, square, odds = 0, pairs.square, pairs.odds
     for block in range(len(patterns.typed_start) - 1):
-        first, count = (
-            patterns.pattern_start[block],
-            patterns.pattern_start[block + 1] - patterns.pattern_start[block],
-        )
+        first = patterns.pattern_start[block]
+        count = patterns.pattern_start[block + 1] - first
         vectors = -(-count // LANES)
         table, genotypes = pairs.table[pairs.table_start[block] :], likelihood[patterns.typed_start[block] :]
-        top = splat(0)
-        for pattern in range(count):
-            row = square[pattern]
-            for vector in range(vectors):
-                store(row, vector, 1)
+        top = splat_double(0)
+        for vector in range(vectors):
+            # Each lane takes one pattern for the other haplotype, which makes the genotypes evidence on this.
+            all_major = splat_double(1e280)  # high, so that a long run of minor alleles does not reach 0
             for typed in range(patterns.typed_start[block + 1] - patterns.typed_start[block]):
                 none, one, two = genotypes[typed, 0], genotypes[typed, 1], genotypes[typed, 2]
-                if none == one == two:
-                    continue
-                own = table[typed * vectors * LANES + pattern]
-                if_major, if_minor = none + own * (one - none), one + own * (two - one)
-                for vector in range(vectors):
-                    other = load(table, typed * vectors + vector)
-                    value = load(row, vector) * (other * (if_minor - if_major) + if_major)
-                    store(row, vector, if_less(value, SMALLEST, SMALLEST, value))
-            for padding in range(count, vectors * LANES):
-                row[padding] = 0
-            for vector in range(vectors):
-                top = if_less(top, load(row, vector), load(row, vector), top)
-        store(pairs.drawn, 0, top)
-        best = np.float32(0)
+                other = load(table, typed * vectors + vector)
+                if_major, if_minor = other * (one - none) + none, other * (two - one) + one
+                shift = (if_minor - if_major) * error
+                all_major *= if_major + shift
+                store(odds, typed, (if_minor - shift) / (if_major + shift))
+            for pattern in range(count):
+                product = times_odds(all_major, patterns, first + pattern, odds) + 1e-300
+                store(square, pattern * vectors + vector, product)
+                top = if_less(top, product, product, top)
+        store(square, count * vectors, top)
+        best = 0.0
         for lane in range(LANES):
-            best = max(best, pairs.drawn[0, lane])
-        scale = np.float32(1) / best
+            best = max(best, square[count * vectors * LANES + lane])
         for pattern in range(count):
+            row = square[pattern * vectors * LANES :]
             for other in range(count):
-                value = square[pattern, other] * scale
-                pairs.pair_pattern[listed], pairs.pair_likelihood[listed] = other, value
-                listed += value >= PLAUSIBLE
+                pairs.pair_pattern[np.uint32(listed)] = other
+                listed += row[other] >= PLAUSIBLE * best
+            for pair in range(np.uint32(pairs.pair_start[first + pattern]), np.uint32(listed)):
+                pairs.pair_likelihood[pair] = row[pairs.pair_pattern[pair]] * (1 / best)
             pairs.pair_start[first + pattern + 1] = listed
 
 
 @lean_kernel
-def _emit_unpaired(patterns: Patterns, block: int, pairs: Pairs, emission: Floats) -> None:
+def _emit_unpaired(patterns: Patterns, pairs: Pairs, emission: Floats) -> None:
     """Each pattern's likelihood if the other haplotype came from the panel at random."""
-    first = patterns.pattern_start[block]
-    for pattern in range(first, patterns.pattern_start[block + 1]):
-        total = LEAST_EMISSION
-        for pair in range(pairs.pair_start[pattern], pairs.pair_start[pattern + 1]):
-            total += pairs.pair_likelihood[pair] * pairs.prior[first + pairs.pair_pattern[pair]]
-        store(emission, pattern - first, total)
+    for block in range(len(patterns.pattern_start) - 1):
+        prior = pairs.prior[patterns.pattern_start[block] :]
+        for pattern in range(patterns.pattern_start[block], patterns.pattern_start[block + 1]):
+            total = LEAST_EMISSION
+            for pair in range(np.uint32(pairs.pair_start[pattern]), np.uint32(pairs.pair_start[pattern + 1])):
+                total += pairs.pair_likelihood[pair] * prior[pairs.pair_pattern[pair]]
+            store(emission, pattern, total)
 
 
 @lean_kernel
-def _meet(chain: Chain, patterns: Patterns, block: int, pairs: Pairs, space: Workspace) -> None:
+def _meet(
+    chain: Chain, patterns: Patterns, block: int, neighbour: int, total: Any, pairs: Pairs, space: Workspace
+) -> None:
     """Sum the two messages' product by row and pattern, and store the arriving one for the next sweep."""
-    message, straight, crossed = space.message, pairs.straight, pairs.crossed
-    first_group = chain.block_groups[block]
-    opposite, share = space.messages[first_group:], chain.share[first_group:]
+    step = approach(
+        chain, chain.from_left if neighbour < block else chain.from_right, block, neighbour, total, space
+    )
+    straight, crossed, messages = pairs.straight, pairs.crossed, space.weighted[block % 2]
+    stored, share = space.messages[chain.block_groups[block] :], chain.share[chain.block_groups[block] :]
+    row_stop, row_pattern = (
+        chain.row_stop[chain.row_start[block] :],
+        patterns.of_row[chain.row_start[block] :],
+    )
     for pattern in range(patterns.pattern_start[block + 1] - patterns.pattern_start[block]):
         store(straight, pattern, 0)
         store(crossed, pattern, 0)
-    first_row = chain.row_start[block]
-    row_groups, row_pattern = chain.group_start[first_row:], patterns.of_row[first_row:]
-    for row in range(chain.row_start[block + 1] - first_row):
+    start = np.uint32(0)
+    for row in range(chain.row_start[block + 1] - chain.row_start[block]):
         same, exchanged = splat(0), splat(0)
-        for group in range(
-            np.uint32(row_groups[row] - first_group), np.uint32(row_groups[row + 1] - first_group)
-        ):
-            arriving, leaving = load(message, group), load(opposite, group)
-            store(opposite, group, arriving)
-            arriving = arriving * share[group]
-            same += arriving * leaving
-            exchanged += arriving * partner(leaving)
+        for group in range(start, row_stop[row]):
+            message, opposite = arriving(step, group), load_rough(stored, group)
+            store(messages, group, message)
+            store_rough(stored, group, message)
+            message *= share[group]
+            same += message * opposite
+            exchanged += message * partner(opposite)
+        start = row_stop[row]
         store(pairs.straight_rows, row, same)
         store(pairs.crossed_rows, row, exchanged)
         store(straight, row_pattern[row], load(straight, row_pattern[row]) + same)
         store(crossed, row_pattern[row], load(crossed, row_pattern[row]) + exchanged)
+
+
+@lean_kernel
+def _weigh(chain: Chain, patterns: Patterns, block: int, space: Workspace) -> Any:
+    """Multiply the block's messages by its emission, and return their mean over the panel."""
+    weighted, emission = space.weighted[block % 2], space.emission[patterns.pattern_start[block] :]
+    share, total, start = chain.share[chain.block_groups[block] :], splat(0), np.uint32(0)
+    for row in range(np.uint32(chain.row_start[block]), np.uint32(chain.row_start[block + 1])):
+        likelihood, mass = load(emission, patterns.of_row[row]), splat(0)
+        for group in range(start, chain.row_stop[row]):
+            value = load(weighted, group) * likelihood
+            store(weighted, group, value)
+            mass += value * share[group]
+        total += mass
+        start = chain.row_stop[row]
+    return total
 
 
 @lean_kernel
@@ -267,39 +313,25 @@ def sample_pairs(
 
     `likelihood` is [typed site, copies of the minor allele], with a greatest value of 1 at each site.
     """
-    _list_pairs(patterns, likelihood, pairs)
-    blocks, bounds, message = len(chain.site_start) - 1, chain.block_groups, space.message
-    fill(space.messages[bounds[blocks - 1] :], 1.0)
-    for block in range(blocks - 1, 0, -1):
-        _emit_unpaired(patterns, block, pairs, space.emission)
-        advance(
-            chain,
-            patterns,
-            block,
-            -1,
-            space.messages[bounds[block] :],
-            space,
-            space.messages[bounds[block - 1] :],
-        )
-
-    used = 0
+    _list_pairs(patterns, likelihood, error, pairs)
+    _emit_unpaired(patterns, pairs, space.emission)
+    backward(chain, patterns, 0, space)
+    blocks, used = len(chain.site_start) - 1, 0
     for sweep in range(burn_in + len(alleles)):
-        step, kept = 1 - sweep % 2 * 2, max(sweep - burn_in, 0)
-        fill(message, 1.0)
+        step, kept, total = 1 - sweep % 2 * 2, max(sweep - burn_in, 0), splat(1)
         for visit in range(blocks):
             block = visit if step > 0 else blocks - 1 - visit
             first, stop = patterns.typed_start[block], patterns.typed_start[block + 1]
             noise = pairs.noise[used:]
             used = (used + 2 * (stop - first) + 1) % NOISE_ROWS
-            _meet(chain, patterns, block, pairs, space)
+            _meet(chain, patterns, block, block - step, total, pairs, space)
             _draw_pair(chain, patterns, block, pairs, noise, space)
             _reveal(likelihood[first:stop], error, noise[1:], pairs.odds, alleles[kept, first:stop])
-            emit(patterns, block, pairs.odds, space.products, space.emission)
+            emit(patterns, block, pairs.odds, space)
             if sweep >= burn_in:
                 write_dosages(chain, patterns, block, space, dosages[kept])
                 sites = dosages[kept, chain.site_start[block] :]
                 for typed in range(stop - first):
                     site, odds = patterns.typed_site[first + typed], load(pairs.odds, typed)
                     store(sites, site, if_less(odds, 1, 0, if_less(1, odds, 1, load(sites, site))))
-            if visit + 1 < blocks:
-                advance(chain, patterns, block, step, message, space, message)
+            total = _weigh(chain, patterns, block, space)

@@ -23,3 +23,8 @@ def lean_kernel(function: F) -> F:
     """A kernel that allocates nothing. It counts no references, which matters when it takes many arrays."""
     options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
     return cast(F, numba.njit(**options)(function))
+
+
+def inline_kernel(function: F) -> F:
+    """A small part of other kernels, compiled into each of them."""
+    return cast(F, numba.njit(error_model="numpy", forceinline=True, _nrt=False)(function))
