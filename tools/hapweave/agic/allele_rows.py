@@ -1,0 +1,77 @@
+"""Calls of any ploidy and number of alleles as rows that count one allele each, and back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.agic.gaps import Alleles, Indexes, gaps_of
+from hapweave.genome.calls import ABSENT, MISSING
+from hapweave.haplotypes.copying import UNKNOWN, Codes, Floats
+
+_SCORES_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True)
+class AlleleRows:
+    """A site with two alleles in its calls has a row for the second; one with more has a row for each.
+
+    A haploid call counts as a homozygote. A site that shows one allele or none has no row.
+    """
+
+    codes: Codes  # [sample, row]
+    site: Indexes  # [row]
+    first_row: Indexes  # [site]
+    seen: list[Indexes]  # the alleles of each site
+    called: Indexes  # [site] number of whole calls
+
+    @staticmethod
+    def of(alleles: Alleles) -> "AlleleRows":
+        seen = [
+            np.flatnonzero(np.bincount(calls.ravel().astype(np.intp) - ABSENT)[-ABSENT:]) for calls in alleles
+        ]
+        counted = [some if len(some) > 2 else some[1:] for some in seen]
+        lengths = np.array(list(map(len, counted)))
+        site = np.repeat(np.arange(len(alleles)), lengths)
+        allele = np.concatenate(counted).astype(alleles.dtype)[:, None]
+        first, second = alleles[site, :, 0], alleles[site, :, 1]
+        gaps = gaps_of(alleles)
+        codes = (first == allele).view(np.uint8) + (np.where(second == ABSENT, first, second) == allele)
+        codes[gaps[site]] = UNKNOWN
+        return AlleleRows(codes.T.copy(), site, np.cumsum(lengths) - lengths, seen, (~gaps).sum(1))
+
+    def likeliest(
+        self, site: Indexes, votes: Floats, first_vote: Indexes, kept: Alleles, haploid: NDArray[np.bool_]
+    ) -> tuple[NDArray[np.int16], Floats]:
+        """The best [call, 2] alleles, MISSING where the site shows none, and their chances.
+
+        `votes` is [vote, 4]: the chances of 0, 1 and 2 copies, then the first haplotype's lead over the
+        second, which orders a heterozygote. Each call has a vote for every row of its site, from `first_vote`
+        on. `kept` is an allele that the call must hold, or negative.
+        """
+        best, confidence = np.full((len(site), 2), MISSING, np.int16), np.full(len(site), np.nan, np.float32)
+        counts = np.array(list(map(len, self.seen)))
+        for count in np.unique(counts[counts > 0]).tolist():
+            table = np.array([some if len(some) == count else [0] * count for some in self.seen], np.int16)
+            alike = np.flatnonzero(counts[site] == count)
+            if count == 1:
+                best[alike] = table[site[alike]]
+                confidence[alike] = (self.called[site[alike]] + 1) / (self.called[site[alike]] + 2)
+                continue
+            low, high = np.triu_indices(count)
+            for calls in np.array_split(alike, len(alike) * len(low) // _SCORES_AT_ONCE + 1):
+                names = table[site[calls]]
+                rows = votes[first_vote[calls, None] + (np.arange(count) if count > 2 else np.zeros(2, int))]
+                if count == 2:
+                    rows[:, 0] = rows[:, 0, [2, 1, 0, 3]] * np.float32([1, 1, 1, -1])
+                odds = (rows[..., 1:3] + 1e-9) / (rows[..., :1] + 1e-9)
+                # Every allele votes on the call. With two, the root gives back the one row's odds.
+                scores = np.where(low == high, odds[:, low, 1], odds[:, low, 0] * odds[:, high, 0]) ** 0.5
+                holds = (names[:, low] == kept[calls, None]) * 1.0 + (names[:, high] == kept[calls, None])
+                scores *= np.where(kept[calls, None] >= 0, holds, ~haploid[calls, None] | (low == high))
+                top, each = scores.argmax(1), np.arange(len(calls))
+                pair = np.stack([low[top], high[top]], 1)
+                turn = rows[each, pair[:, 1], 3] > rows[each, pair[:, 0], 3]
+                best[calls] = np.take_along_axis(names, np.where(turn[:, None], pair[:, ::-1], pair), 1)
+                confidence[calls] = scores[each, top] / scores.sum(1)
+        return best, confidence

@@ -1,0 +1,86 @@
+"""A small network that weighs the predictors' votes, call by call. NumPy alone, as it trains in a moment."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+UNITS = 48
+STEPS = 2500
+EPOCHS = 12
+BATCH = 256
+RATE = 0.006
+DECAY = 0.1
+ROWS_AT_ONCE = 1 << 14
+
+
+def softmax(logits: Floats) -> Floats:
+    chances = np.exp(logits - logits.max(-1, keepdims=True))
+    return chances / chances.sum(-1, keepdims=True)
+
+
+class Blend:
+    """Logits of three classes: the first three features, corrected by one hidden layer and a linear path.
+
+    It starts with no correction, so with little to learn from it stays near the best single predictor.
+    """
+
+    def __init__(self, features: Floats, classes: NDArray, weights: Floats, rng: np.random.Generator) -> None:
+        features = features.astype(np.float32)
+        sample = features if len(features) else np.zeros((1, features.shape[1]), np.float32)
+        self._mean, self._scale = sample.mean(0), 1 / (sample.std(0) + np.float32(0.1))
+        inputs = features.shape[1]
+        shapes = [(inputs, UNITS), (UNITS,), (UNITS, 3), (inputs, 3), (3,)]
+        ends = np.cumsum([np.prod(shape) for shape in shapes])
+        flat = np.zeros(ends[-1], np.float32)
+        self._layers = [
+            part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), shapes, strict=True)
+        ]
+        self._layers[0][:] = rng.normal(0, inputs**-0.5, shapes[0])
+
+        steps = min(STEPS, EPOCHS * len(features) // BATCH)
+        weights = weights * (len(weights) / max(float(weights.sum()), 1))
+        momentum, power = np.zeros_like(flat), np.zeros_like(flat)
+        for step in range(1, steps + 1):
+            batch = rng.integers(len(features), size=BATCH)
+            gradient = self._gradient(features[batch], classes[batch], weights[batch])
+            momentum += 0.1 * (gradient - momentum)
+            power += 0.01 * (gradient * gradient - power)
+            rate = RATE * min(step / 30, 1 - step / steps)
+            flat -= rate * (momentum / (np.sqrt(power / (1 - 0.99**step)) + 1e-6) + DECAY * flat)
+
+    def logits(self, features: Floats) -> Floats:
+        parts = np.array_split(features, len(features) // ROWS_AT_ONCE + 1)
+        return np.concatenate([self._forward(part)[2] for part in parts])
+
+    def _forward(self, features: Floats) -> tuple[Floats, Floats, Floats]:
+        into, hidden_bias, out_of, across, bias = self._layers
+        scaled = (features - self._mean) * self._scale
+        hidden = np.maximum(scaled @ into + hidden_bias, 0)
+        return scaled, hidden, features[:, :3] + hidden @ out_of + scaled @ across + bias
+
+    def _gradient(self, features: Floats, classes: NDArray, weights: Floats) -> Floats:
+        scaled, hidden, logits = self._forward(features)
+        outer = softmax(logits)
+        outer[np.arange(len(classes)), classes] -= 1
+        outer *= weights[:, None] / len(classes)
+        inner = (outer @ self._layers[2].T) * (hidden > 0)
+        parts = [scaled.T @ inner, inner.sum(0), hidden.T @ outer, scaled.T @ outer, outer.sum(0)]
+        return np.concatenate([part.ravel() for part in parts])
+
+
+def pooling_weights(own: Floats, other: Floats, classes: NDArray) -> tuple[float, float]:
+    """The weights of two sets of logits whose sum best predicts `classes`. (1, 0) unless `other` helps."""
+    each = np.arange(len(classes))
+
+    def loss(weights: tuple[float, float]) -> float:
+        return float(-np.log(softmax(weights[0] * own + weights[1] * other)[each, classes] + 1e-9).sum())
+
+    return min(
+        (
+            (scale * (1 - share), scale * share)
+            for share in (0, 0.1, 0.2, 0.35, 0.5, 0.7)
+            for scale in (1, 1.1)
+        ),
+        key=loss,
+    )

@@ -1,0 +1,142 @@
+"""The default predictor: copying models and a denoising autoencoder, weighed on calls hidden from them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.agic.blend import Blend, pooling_weights, softmax
+from hapweave.agic.fill_settings import FillSettings
+from hapweave.agic.fill_tally import FillTally
+from hapweave.agic.votes import Voter, Votes
+from hapweave.haplotypes.copying import UNKNOWN, Codes, Floats
+
+FOLDS = 10  # a round of learning hides one
+MOST_ROUNDS = 5
+CALLS_A_BLEND = 3_000_000  # fewer than these are hidden in several rounds
+CHECKED_SHARE = 0.3  # of the first round's hidden calls, which the blend does not learn from
+SURE_CALLS_KEPT = 0.04
+
+
+@dataclass(frozen=True)
+class Part:
+    """One pool of samples in one window."""
+
+    codes: Codes  # [sample, row]
+    site: NDArray[np.intp]  # [row]; the rows of one site are hidden together
+    spacing: Floats  # [row]
+    wanted: NDArray[np.bool_]  # [sample, row]
+
+
+@dataclass(frozen=True)
+class _Hidden:
+    """Votes on calls that were hidden, with their true classes, turned as the votes are."""
+
+    features: Floats
+    classes: NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class _Study:
+    lessons: list[tuple[_Hidden, Floats]]  # with each example's weight
+    checked: _Hidden
+    checked_calls: NDArray[np.intp]  # the same number for the rows of one call
+    votes: Votes  # on the wanted calls
+    network: tuple[Floats, Floats] | None  # its log chances for the checked calls, and for the wanted
+
+
+def predict(
+    parts: Sequence[Part], settings: FillSettings, rng: np.random.Generator, tally: FillTally
+) -> Iterator[Floats]:
+    """For each part, [wanted call, 4]: the chances of 0, 1 and 2 copies, and the first haplotype's lead."""
+    start = size = 0
+    for stop, part in enumerate(parts, 1):
+        size += part.codes.size
+        if size >= CALLS_A_BLEND or stop == len(parts):
+            rounds = min(-(-CALLS_A_BLEND // size), MOST_ROUNDS)
+            yield from _blended(
+                [_study(part, rounds, settings, rng) for part in parts[start:stop]], rng, tally
+            )
+            start, size = stop, 0
+
+
+def _study(part: Part, rounds: int, settings: FillSettings, rng: np.random.Generator) -> _Study:
+    codes = part.codes
+    folds = rng.integers(FOLDS, size=(len(codes), part.site[-1] + 1), dtype=np.uint8)[:, part.site]
+    folds[codes == UNKNOWN] = FOLDS
+    hidden = folds == 0
+    fewer = np.where(hidden, np.uint8(UNKNOWN), codes)
+    voter = Voter(fewer, part.spacing, rng, settings.threads)
+    votes = voter.vote(fewer, hidden)
+    first = _with_truth(votes, codes[hidden])
+
+    sample, row = np.nonzero(hidden)
+    calls = np.cumsum(np.diff(sample * (part.site[-1] + 1) + part.site[row], prepend=-1) > 0)
+    checked = (rng.random(len(calls) + 1) < CHECKED_SHARE)[calls]
+    lessons = [_thinned(_Hidden(first.features[~checked], first.classes[~checked]), rng)]
+    # Phase remembers the calls that it was fitted to, so an outbred cohort cannot hide any more of them.
+    for fold in range(1, 1 if voter.outbred else rounds):
+        later = voter.vote(np.where(folds == fold, np.uint8(UNKNOWN), codes), folds == fold)
+        lessons.append(_thinned(_with_truth(later, codes[folds == fold]), rng))
+    final = voter.vote(codes, part.wanted)
+
+    network = None
+    if _trains_network(settings, codes, voter.outbred):
+        from hapweave.networks.denoiser import Denoiser
+
+        denoiser = Denoiser(fewer, voter.switch, rng, settings.threads)
+        network = (
+            _turned(denoiser.log_chances(fewer, hidden), votes.turned)[checked],
+            _turned(denoiser.log_chances(codes, part.wanted), final.turned),
+        )
+    return _Study(
+        lessons, _Hidden(first.features[checked], first.classes[checked]), calls[checked], final, network
+    )
+
+
+def _trains_network(settings: FillSettings, codes: Codes, outbred: bool) -> bool:
+    return settings.network == "always"
+
+
+def _turned(by_class: Floats, turned: NDArray[np.bool_]) -> Floats:
+    return np.where(turned[:, None], by_class[:, ::-1], by_class)
+
+
+def _with_truth(votes: Votes, codes: Codes) -> _Hidden:
+    return _Hidden(votes.features, np.where(votes.turned, 2 - codes, codes))
+
+
+def _thinned(hidden: _Hidden, rng: np.random.Generator) -> tuple[_Hidden, Floats]:
+    """Keep few of the calls that were sure and right, and weigh those up: they teach little."""
+    doubt = 1 - np.exp(hidden.features[np.arange(len(hidden.classes)), hidden.classes], dtype=np.float32)
+    chance = np.clip(10 * doubt, SURE_CALLS_KEPT, 1)
+    kept = rng.random(len(chance)) < chance
+    return _Hidden(hidden.features[kept], hidden.classes[kept]), 1 / chance[kept]
+
+
+def _blended(studies: Sequence[_Study], rng: np.random.Generator, tally: FillTally) -> Iterator[Floats]:
+    lessons = [lesson for study in studies for lesson in study.lessons]
+    blend = Blend(
+        np.concatenate([hidden.features for hidden, _ in lessons]),
+        np.concatenate([hidden.classes for hidden, _ in lessons]),
+        np.concatenate([weights for _, weights in lessons]),
+        rng,
+    )
+    for study in studies:
+        checked, wanted = blend.logits(study.checked.features), blend.logits(study.votes.features)
+        if study.network is not None:
+            own, other = pooling_weights(checked, study.network[0], study.checked.classes)
+            checked, wanted = (
+                own * checked + other * study.network[0],
+                own * wanted + other * study.network[1],
+            )
+            tally.network_windows += 1
+            tally.network_weights.append(other / (own + other))
+        if len(checked):
+            starts = np.flatnonzero(np.diff(study.checked_calls, prepend=-1))
+            tally.add_hidden(
+                np.minimum.reduceat(softmax(checked).max(1), starts),
+                np.logical_and.reduceat(checked.argmax(1) == study.checked.classes, starts),
+            )
+        yield np.column_stack([_turned(softmax(wanted), study.votes.turned), study.votes.lead])

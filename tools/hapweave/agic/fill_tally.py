@@ -1,0 +1,105 @@
+"""What a run of filling did, and how well it restored the calls that it hid from itself."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hapweave.haplotypes.copying import UNKNOWN, Codes
+
+CONFIDENCE_EDGES = (0.0, 0.6, 0.8, 0.9, 0.99, 1.0)
+LEAST_PAIRS = 100  # of markers, to judge linkage by
+LINKED = 1.25  # how much higher r2 is between neighbours than between distant markers
+LINKAGE_SAMPLES = 1000
+
+
+def _bins() -> NDArray[np.int64]:
+    return np.zeros(len(CONFIDENCE_EDGES) - 1, np.int64)
+
+
+def _binned(confidence: NDArray[np.floating]) -> NDArray[np.int64]:
+    places = np.searchsorted(CONFIDENCE_EDGES[1:-1], confidence, "right")
+    return np.bincount(places, minlength=len(CONFIDENCE_EDGES) - 1)
+
+
+@dataclass
+class FillTally:
+    sites: int = 0
+    missing: int = 0
+    without_calls: int = 0  # missing calls at sites where no sample has one
+    confidence_sum: float = 0
+    network_windows: int = 0  # in which the autoencoder was trained
+    network_weights: list[float] = field(default_factory=list)
+    filled: NDArray[np.int64] = field(default_factory=_bins)  # by confidence, as are the next two
+    hidden: NDArray[np.int64] = field(default_factory=_bins)
+    restored: NDArray[np.int64] = field(default_factory=_bins)
+    _pairs: int = 0
+    _near: float = 0
+    _far: float = 0
+
+    def add_filled(self, confidence: NDArray[np.floating]) -> None:
+        self.filled += _binned(confidence)
+        self.confidence_sum += float(confidence.sum(dtype=float))
+
+    def add_hidden(self, confidence: NDArray[np.floating], right: NDArray[np.bool_]) -> None:
+        self.hidden += _binned(confidence)
+        self.restored += _binned(confidence[right])
+
+    def add_linkage(self, codes: Codes) -> None:
+        """Sum r2 over neighbouring rows of [sample, row] codes, and over rows half a window apart."""
+        codes = codes[:: len(codes) // LINKAGE_SAMPLES + 1]
+        seen = codes != UNKNOWN
+        values = (codes - (codes * seen).sum(0, np.float32) / np.maximum(seen.sum(0, np.float32), 1)) * seen
+        values /= np.linalg.norm(values, axis=0) + 1e-9
+        near, far = ((values * np.roll(values, by, 1)).sum(0) ** 2 for by in (1, values.shape[1] // 2))
+        self._pairs += len(near)
+        self._near += float(near.sum())
+        self._far += float(far.sum())
+
+    @property
+    def unlinked(self) -> bool:
+        return self._pairs >= LEAST_PAIRS and self._near < LINKED * self._far
+
+    @property
+    def estimated_accuracy(self) -> float | None:
+        return _ratio(self.restored.sum(), self.hidden.sum())
+
+    def summary(self) -> dict[str, Any]:
+        filled = int(self.filled.sum())
+        bins = zip(
+            CONFIDENCE_EDGES, CONFIDENCE_EDGES[1:], self.filled, self.hidden, self.restored, strict=False
+        )
+        return {
+            "sites": self.sites,
+            "missing_calls": self.missing,
+            "filled_calls": filled,
+            "left_at_sites_without_calls": self.without_calls,
+            "left_below_min_confidence": self.missing - self.without_calls - filled,
+            "mean_confidence": _ratio(self.confidence_sum, filled),
+            "hidden_calls": int(self.hidden.sum()),
+            "estimated_accuracy": self.estimated_accuracy,
+            "by_confidence": [
+                {
+                    "from": low,
+                    "to": high,
+                    "filled_calls": int(made),
+                    "hidden_calls": int(hidden),
+                    "accuracy": _ratio(right, hidden),
+                }
+                for low, high, made, hidden, right in bins
+            ],
+            "autoencoder": {
+                "windows": self.network_windows,
+                "mean_weight": _ratio(sum(self.network_weights), len(self.network_weights)),
+            },
+            "linkage": {
+                "r2_of_neighbours": _ratio(self._near, self._pairs),
+                "r2_of_distant_markers": _ratio(self._far, self._pairs),
+                "unlinked": self.unlinked,
+            },
+        }
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return round(float(part / whole), 6) if whole else None

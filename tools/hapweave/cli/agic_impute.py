@@ -1,0 +1,78 @@
+"""agic-impute"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hapweave.agic.fill_settings import METHODS, NETWORK_CHOICES, FillSettings
+from hapweave.cli.common import OUTPUT_FILE, executable, seed_option, threads_option
+from hapweave.cli.table_options import table_options
+from hapweave.formats.table_options import TableLayout
+
+OUTPUT_FORMATS = ("bcf", "vcf.gz", "vcf", "bed", "pgen", "csv", "tsv", "xlsx", "hapmap")
+
+
+@executable("agic-impute", "agic-impute --input lines.vcf.gz --output filled.vcf.gz --report filled.json")
+@click.option(
+    "--input",
+    "source",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="VCF, BCF, PLINK, HapMap, or a CSV, TSV or Excel table.",
+)
+@click.option("--output", required=True, type=OUTPUT_FILE, help="The filled file.")
+@click.option(
+    "--output-format",
+    type=click.Choice(OUTPUT_FORMATS),
+    help="Default: by the output's extension. A table keeps its layout.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    default="default",
+    show_default=True,
+    help="The others are the AGIC paper's, and much less accurate.",
+)
+@click.option(
+    "--network",
+    type=click.Choice(NETWORK_CHOICES),
+    default="auto",
+    show_default=True,
+    help="Whether the default method trains its autoencoder. With auto, only for cohorts in which it pays.",
+)
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    show_default=True,
+    help="Leave a call missing if its confidence is below this.",
+)
+@click.option(
+    "--confidence", type=OUTPUT_FILE, help="Also write a TSV of the filled calls and their confidence."
+)
+@click.option("--report", type=OUTPUT_FILE, help="Also write counts and the estimated accuracy as JSON.")
+@table_options
+@seed_option
+@threads_option
+def main(
+    source: Path,
+    output: Path,
+    output_format: str | None,
+    confidence: Path | None,
+    report: Path | None,
+    layout: TableLayout,
+    **settings: Any,
+) -> None:
+    """Fill the missing calls of a cohort from the cohort itself. Observed calls never change."""
+    from hapweave.agic.fill import fill_file
+
+    fill_file(
+        source,
+        output,
+        FillSettings(**settings),
+        output_format=output_format,
+        layout=layout,
+        confidence=confidence,
+        report=report,
+    )
