@@ -69,9 +69,12 @@ def test_a_missing_member_and_a_cut_pgen_are_refused(bed, tmp_path):
 
 CONSUMER_CALLS = [("1", 10, "T", ".", ["0/0"]), ("1", 20, "A", "G", ["0/1"]), ("1", 30, "N", ".", ["./."])]
 CONSUMER_FILES = {
-    "23andMe": "# 23andMe, a comment\n# rsid\tchromosome\tposition\tgenotype\nrs2\t1\t20\tAG\nrs1\t1\t10\tTT\ni3\t1\t30\t--\n",
-    "Ancestry": "#AncestryDNA\r\nrsid\tchromosome\tposition\tallele1\tallele2\r\nrs1\t1\t10\tT\tT\r\nrs2\t1\t20\tA\tG\r\nrs3\t1\t30\t0\t0\r\n",
-    "MyHeritage": 'RSID,CHROMOSOME,POSITION,RESULT\n"rs1","1","10","TT"\n"rs2","1","20","AG"\n"rs3","1","30","--"\n',
+    "23andMe": "# 23andMe, a comment\n# rsid\tchromosome\tposition\tgenotype\n"
+    "rs2\t1\t20\tAG\nrs1\t1\t10\tTT\ni3\t1\t30\t--\n",
+    "Ancestry": "#AncestryDNA\r\nrsid\tchromosome\tposition\tallele1\tallele2\r\n"
+    "rs1\t1\t10\tT\tT\r\nrs2\t1\t20\tA\tG\r\nrs3\t1\t30\t0\t0\r\n",
+    "MyHeritage": "RSID,CHROMOSOME,POSITION,RESULT\n"
+    '"rs1","1","10","TT"\n"rs2","1","20","AG"\n"rs3","1","30","--"\n',
     "bare": "rs1 1 10 tt\nrs2 1 20 ag\n\nrs3 1 30 --\n",
 }
 

@@ -17,7 +17,8 @@ SITES = Sites.of("1", [105, 105, 110, 900], ["A", "A", "AT", "A"], ["G", "C", "A
 
 
 def read(name="r", flag=0, pos=101, cigar="10M", bases="AAAAGAAAAA", quality=30, mapping=60, group="g0"):
-    return f"{name}\t{flag}\tchr1\t{pos}\t{mapping}\t{cigar}\t*\t0\t0\t{bases}\t{chr(33 + quality) * len(bases)}\tRG:Z:{group}"
+    fields = [name, flag, "chr1", pos, mapping, cigar, "*", 0, 0, bases, chr(33 + quality) * len(bases)]
+    return "\t".join(map(str, [*fields, f"RG:Z:{group}"]))
 
 
 def write_bam(path, reads, samples=("s",), index=()):

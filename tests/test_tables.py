@@ -154,6 +154,15 @@ def test_a_cut_table_is_refused(saved):
         open_genotypes(saved(csv_text(table_rows(CODES["pairs"]))[:-10]))
 
 
+def test_a_line_without_a_name_is_still_calls_and_a_long_line_is_named(saved):
+    rows = table_rows(CODES["dosage"], turned=True)
+    rows[1][0] = ""
+    assert dosages_of(saved(csv_text(rows))) == DOSAGES[IN_GENOME_ORDER].tolist()
+    rows[3].append("0")
+    with pytest.raises(DataError, match="line 4 has more cells"):
+        open_genotypes(saved(csv_text(rows)))
+
+
 def test_names_stay_text_in_a_workbook(saved, tmp_path):
     fill_with_heterozygotes(saved(csv_text(table_rows(CODES["dosage"]))), tmp_path / "out.xlsx")
     header = openpyxl.load_workbook(tmp_path / "out.xlsx").active[1][1:]

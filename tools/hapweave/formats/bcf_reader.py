@@ -22,7 +22,7 @@ Integers = NDArray[np.int64]
 MAGIC = b"BCF\2"
 FIXED_BYTES = 32  # of a record, up to its ID
 FLOAT, TEXT = 5, 7
-_DTYPES = {
+_DTYPES: dict[int, np.dtype] = {
     1: np.dtype("i1"),
     2: np.dtype("<i2"),
     3: np.dtype("<i4"),
@@ -50,7 +50,7 @@ def read_bcf_header(path: Path) -> tuple[VcfHeader, int]:
 
 
 def whole_records(path: Path, chunks: Iterator[bytes], skip: int = 0) -> Iterator[tuple[bytes, Integers]]:
-    """Recut a stream, less its first `skip` bytes, into buffers and the bounds of the whole records in each."""
+    """Recut a stream, less its first `skip` bytes, into buffers and the bounds of their whole records."""
     pieces: list[bytes] = []
     held, needed, at = 0, skip + 8, skip
     lengths = _LENGTHS.unpack_from
@@ -108,7 +108,7 @@ class _Values(NamedTuple):
     """A typed vector in each of some records."""
 
     kind: Integers
-    count: Integers
+    length: Integers
     start: Integers
     stop: Integers
 
@@ -180,15 +180,15 @@ class _BcfRecords(Records):
         """The rows, type, length and starts of a key's values, for each type and length that it has."""
         for rows, keys, values in entries:
             found = np.flatnonzero(keys == self.header.keys.get(key, -1))
-            shapes = values.count[found] << 4 | values.kind[found]
+            shapes = values.length[found] << 4 | values.kind[found]
             for shape in set(shapes.tolist()):
                 alike = found[shapes == shape]
                 yield rows[alike], shape & 15, shape >> 4, values.start[alike]
 
     def _text(self, values: _Values) -> NDArray[np.object_]:
         text = _LETTERS[self._data[values.start]]
-        text[values.count == 0] = "."
-        long = np.flatnonzero(values.count > 1)
+        text[values.length == 0] = "."
+        long = np.flatnonzero(values.length > 1)
         bounds = zip(values.start[long].tolist(), values.stop[long].tolist(), strict=True)
         text[long] = [self._buffer[start:stop].decode("utf-8", "replace") for start, stop in bounds]
         return text

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from isal import igzip, isal_zlib
 
@@ -13,6 +13,7 @@ from hapweave.support.threads import ordered_map
 END_MARKER = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 GZIP_MAGIC = b"\x1f\x8b"
 CHUNK_BYTES = 4 << 20
+_InflateError: Any = isal_zlib.error  # its stub does not declare it as a class
 _BLOCK_HEADER_BYTES = 18
 _MOST_BLOCK_BYTES = 1 << 16
 
@@ -69,7 +70,7 @@ def inflate(path: Path, block: Block) -> bytes:
     """The block's content, with its checksum and length verified."""
     try:
         return isal_zlib.decompress(block.raw, 31, block.size + 1)
-    except isal_zlib.error:
+    except _InflateError:
         raise _damaged(path, f"corrupt: the block at byte {block.offset:,} fails its check") from None
 
 
@@ -114,10 +115,10 @@ def _grouped(blocks: Iterator[Block], size: int) -> Iterator[list[Block]]:
 def _stream(path: Path, size: int) -> Iterator[bytes]:
     file: BinaryIO
     try:
-        with (igzip.open if _magic(path).startswith(GZIP_MAGIC) else open)(path, "rb") as file:  # type: ignore[operator]
+        with (igzip.open if _magic(path).startswith(GZIP_MAGIC) else open)(path, "rb") as file:
             while chunk := file.read(size):
                 yield chunk
     except EOFError:
         raise _damaged(path, "cut short (truncated): its gzip stream does not end") from None
-    except (isal_zlib.error, igzip.BadGzipFile) as error:
+    except (_InflateError, igzip.BadGzipFile) as error:
         raise _damaged(path, f"corrupt: {error}") from None

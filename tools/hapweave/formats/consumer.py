@@ -49,7 +49,8 @@ class ConsumerFile(ListedFile):
     def __init__(self, path: Path) -> None:
         stem = re.sub(r"(\.(txt|csv|tsv|dat|gz|zip))+$", "", path.name, flags=re.IGNORECASE)
         super().__init__(path, "consumer", [re.sub(r"\s", "_", stem) or "sample"])
-        ids, contigs, positions, calls = [], [], [], []
+        ids: list[str] = []
+        contigs, positions, calls = [], [], []
         numbers: dict[str, int] = {}
         columns = None
         for line, row in read_rows(path):
@@ -68,8 +69,8 @@ class ConsumerFile(ListedFile):
                 or (call not in numbers and not _CALL.fullmatch(call))
             ):
                 raise DataError(
-                    f"{path}, line {line:,}: {' '.join(cells)[:60]!r} is not a marker, a chromosome, a position and "
-                    "a genotype. Repair the line, or download the file again."
+                    f"{path}, line {line:,}: {' '.join(cells)[:60]!r} is not a marker, a chromosome, a "
+                    "position and a genotype. Repair the line, or download the file again."
                 )
             ids.append(cells[0])
             contigs.append(cells[1])

@@ -138,8 +138,8 @@ def _read_workbook(path: Path) -> Grid:
             raise
         except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
             raise DataError(
-                f"{path} is not a readable Excel workbook ({error}). Unpack it if it is a zip archive, or save it "
-                "again as .xlsx or CSV."
+                f"{path} is not a readable Excel workbook ({error}). Unpack it if it is a zip archive, or "
+                "save it again as .xlsx or CSV."
             ) from None
 
 
@@ -220,8 +220,8 @@ def _write_workbook(grid: Grid, partial: Path, path: Path) -> None:
 
     if grid.codes.shape[1] > EXCEL_COLUMNS or any(rows > EXCEL_ROWS for _, rows in grid.style["sheets"]):
         raise UsageError(
-            f"{path}: Excel holds at most {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns, and this table has "
-            f"{grid.codes.shape[0]:,} and {grid.codes.shape[1]:,}. Write .csv."
+            f"{path}: Excel holds at most {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns, and this table "
+            f"has {grid.codes.shape[0]:,} and {grid.codes.shape[1]:,}. Write .csv."
         )
     values = [_value_of(word) for word in grid.words]
     for value, is_text in values:

@@ -73,8 +73,9 @@ def read_maps(paths: Path | Sequence[Path]) -> GeneticMap:
             falls = np.flatnonzero(np.diff(table[:, 1]) < -1e-6)
             if len(falls):
                 raise DataError(
-                    f"{path}, line {int(table[falls[0] + 1, 2]):,}: the genetic position falls while the physical "
-                    "one rises. A map needs cumulative cM in the order of the genome: remove the markers that disagree."
+                    f"{path}, line {int(table[falls[0] + 1, 2]):,}: the genetic position falls while the "
+                    "physical one rises. A map needs cumulative cM in the order of the genome: remove the "
+                    "markers that disagree."
                 )
             if table[-1, 0] > table[0, 0] and table[-1, 1] > table[0, 1]:
                 points[contig] = table[:, 0].astype(np.int64), np.maximum.accumulate(table[:, 1])
@@ -95,7 +96,7 @@ def _read_map(path: Path) -> dict[str, list[tuple[int, float, int]]]:
     rows = list(read_rows(path))
     start = next((n for n, (_, cells) in enumerate(rows) if _is_data(cells)), len(rows))
     below = [cells for _, cells in rows[start : start + 50]]
-    named = [found for _, cells in rows[:start] if (found := _named_columns(with_row_names(cells, below)))]
+    named = [titled for _, cells in rows[:start] if (titled := _named_columns(with_row_names(cells, below)))]
     data = [(number, cells) for number, cells in rows[start:] if not cells[0].startswith("#")]
     if not data:
         raise DataError(f"{path} is not a genetic map. Give one as {_LAYOUTS}.")
@@ -111,8 +112,8 @@ def _read_map(path: Path) -> dict[str, list[tuple[int, float, int]]]:
             found[contig].append((pos, distance, number))
         elif not _named_columns(cells):  # joined files repeat their header
             raise DataError(
-                f"{path}, line {number:,}: {' '.join(cells)[:60]!r} lacks a position in column {columns.pos + 1} or "
-                f"cM in column {columns.distance + 1}. Repair or remove the line."
+                f"{path}, line {number:,}: {' '.join(cells)[:60]!r} lacks a position in column "
+                f"{columns.pos + 1} or cM in column {columns.distance + 1}. Repair or remove the line."
             )
     return found
 

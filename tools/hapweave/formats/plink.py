@@ -82,8 +82,8 @@ def _read_columns(path: Path, implied: dict[int, list[str]]) -> tuple[dict[str, 
             found = row.split("\t") if row.count("\t") == len(names) - 1 else row.split()
             if len(found) != len(names):
                 raise DataError(
-                    f"{path}, line {lines.index(row) + 1:,} has {len(found)} columns in place of {len(names)} "
-                    f"({' '.join(names)}). Repair the line; names may not hold spaces."
+                    f"{path}, line {lines.index(row) + 1:,} has {len(found)} columns in place of "
+                    f"{len(names)} ({' '.join(names)}). Repair the line; names may not hold spaces."
                 )
             cells += found
     return {name: cells[nth :: len(names)] for nth, name in enumerate(names)}, meta
@@ -129,7 +129,7 @@ class PlinkFile(ListedFile):
                 f"{files.samples.name} and the {len(self._pos):,} variants of {files.variants.name} need "
                 f"{expected:,}. It is cut short, or the three files do not belong together."
             )
-        self._pgen = None if self._is_bed else self._open_pgen()
+        self._pgen: Any = None if self._is_bed else self._open_pgen()
 
     def _read_variants(self, path: Path) -> None:
         bim = ["CHROM", "ID", "CM", "POS", "ALT", "REF"]
@@ -144,7 +144,7 @@ class PlinkFile(ListedFile):
         self._ids, self._ref, self._alt = (np.array(columns[name], object) for name in ("ID", "REF", "ALT"))
         self._alt[self._alt == "0"] = "."
         self._ref[(self._ref == "0") | (self._ref == ".")] = "N"
-        self._info = columns.get("INFO")
+        self._info = columns.get("INFO", [])
         self._allele_counts = np.array([alt.count(",") + 2 for alt in self._alt], np.int64)
         header = parse_header(path, "\n".join([*meta, "\t".join(FIXED_COLUMNS)]).encode())
         self.contigs = header.contigs
@@ -180,7 +180,7 @@ class PlinkFile(ListedFile):
         if "GT" not in request.fields:
             return calls_only(sites, uncalled(len(rows), len(self.samples)), request)
         alleles, phased = self._bed_calls(rows) if self._is_bed else self._pgen_calls(rows)
-        for nth in np.flatnonzero(alt == "."):
+        for nth in np.flatnonzero(alt == ".").tolist():
             alleles[nth][alleles[nth] > 0] = MISSING  # PLINK's allele 0 is no allele
         return calls_only(sites, (alleles, phased), request)
 
@@ -202,5 +202,5 @@ class PlinkFile(ListedFile):
         except RuntimeError as error:
             raise self._damaged(error) from None
         dtype = np.int8 if self._allele_counts[rows].max() <= MOST_INT8_ALLELES else np.int16
-        calls = np.maximum(alleles, MISSING).astype(dtype).reshape(len(rows), -1, 2)
+        calls: NDArray = np.maximum(alleles, MISSING).astype(dtype).reshape(len(rows), -1, 2)
         return calls, phased.view(bool) & self._pgen.hardcall_phase_present()

@@ -46,7 +46,8 @@ class GenotypeSource:
     ) -> Iterator[CallBlock]:
         """The records whose POS is in `span` and `wanted`, in order, with the given fields.
 
-        With PL, a record with several ALTs comes as one record for each. `info` keys that the header does not declare are left out of a block.
+        With PL, a record with several ALTs comes as one record for each. `info` keys that the header does
+        not declare are left out of a block.
         """
         request = Request(fields, info)
         order = _OrderCheck()
@@ -91,8 +92,8 @@ class _OrderCheck:
             if run.pos[0] < pos if contig == run.contig else run.contig in self._seen:
                 if last_path != path:
                     raise DataError(
-                        f"{path} overlaps another input: it has {run.contig}:{run.pos[0]}, and {last_path} goes on "
-                        f"to {contig}:{pos}. Give each stretch of the genome once."
+                        f"{path} overlaps another input: it has {run.contig}:{run.pos[0]}, and {last_path} "
+                        f"goes on to {contig}:{pos}. Give each stretch of the genome once."
                     )
                 raise _unsorted(path, f"{run.contig}:{run.pos[0]}", f"{contig}:{pos}")
         falls = np.flatnonzero(run.pos[1:] < run.pos[:-1])
@@ -128,8 +129,8 @@ def _columns_like(first: GenotypeFile, file: GenotypeFile) -> Rows | None:
     unshared = set(file.samples) ^ set(first.samples)
     if unshared:
         raise DataError(
-            f"{file.path} and {first.path} have different samples: {len(unshared):,} are in only one, such as "
-            f"{min(unshared)!r}. Files that are given together must hold the same samples."
+            f"{file.path} and {first.path} have different samples: {len(unshared):,} are in only one, such "
+            f"as {min(unshared)!r}. Files that are given together must hold the same samples."
         )
     column = {name: nth for nth, name in enumerate(file.samples)}
     return np.array([column[name] for name in first.samples])

@@ -63,8 +63,8 @@ class ReadSource:
             for sample in file.samples:
                 if sample in owners:
                     raise DataError(
-                        f"the sample {sample!r} is named twice, in {owners[sample]} and in {file.path}. Give each "
-                        "sample once: join its files with `samtools merge`, or correct the read groups."
+                        f"the sample {sample!r} is named twice, in {owners[sample]} and in {file.path}. Give "
+                        "each sample once: join its files with `samtools merge`, or correct the read groups."
                     )
                 owners[sample] = file.path
         self.samples = list(owners)
@@ -84,8 +84,8 @@ class ReadSource:
             for name in spellings_of(contig, file.contigs)[:1]:
                 if length and file.contigs[name] != length:
                     raise DataError(
-                        f"{file.path} is from another genome build: its {name} is {file.contigs[name]:,} bases "
-                        f"long, and the model's {length:,}. Align the reads to the model's build."
+                        f"{file.path} is from another genome build: its {name} is {file.contigs[name]:,} "
+                        f"bases long, and the model's {length:,}. Align the reads to the model's build."
                     )
 
     def check_alleles(self, fewest: int = FEWEST_BASES) -> None:
@@ -93,8 +93,8 @@ class ReadSource:
         for file, (bases, foreign) in zip(self._files, self._bases.tolist(), strict=True):
             if bases >= fewest and foreign > MOST_FOREIGN_BASES * bases:
                 raise DataError(
-                    f"{file.path} is probably from another genome build: {foreign:,} of its {bases:,} bases at the "
-                    "model's SNPs are neither REF nor ALT. Align the reads to the model's build."
+                    f"{file.path} is probably from another genome build: {foreign:,} of its {bases:,} bases "
+                    "at the model's SNPs are neither REF nor ALT. Align the reads to the model's build."
                 )
 
     def likelihoods(self, sites: Sites, samples: slice = slice(None)) -> NDArray[np.float32]:

@@ -49,7 +49,7 @@ log = logging.getLogger("hapweave")
 _PLACEHOLDER_ALLELES = "ACGT"  # for codings that do not say what the alleles are
 _VCF_ALLELES = {"+": "<INS>", GAP: "<DEL>"}
 _DOUBTFUL_CODINGS = {
-    "01": "0 and 1 are read as the two homozygotes, as there is no 2. If 1 is a heterozygote, give --coding 012",
+    "01": "with no 2, 0 and 1 are read as homozygotes. If 1 is a heterozygote, give --coding 012",
     "-101": "-1, 0 and 1 are read as three genotypes. If -1 is a missing call, give --missing-code=-1",
 }
 
@@ -72,14 +72,16 @@ class TableFile(ListedFile):
         self.marker_symbols = [symbols for rows in self._batches() for symbols in self._find_alleles(rows)]
         places, self.order_source = self._places(layout, mapped)
         self._list_sites(*places, contig_key=None if self.order_source == "its columns" else _natural_order)
+        titles = [name for name, _ in [*body.rows.labels, *body.columns.labels][:12] if name]
         log.info(
-            "%s: %s samples in %s, %s markers coded as %s, in the order of %s",
+            "%s: %s samples in %s, %s markers coded as %s, in the order of %s%s",
             path,
             f"{len(self.samples):,}",
             "rows" if self.samples_in_rows else "columns",
             f"{len(self._ids):,}",
             self.coding,
             self.order_source,
+            f"; read as labels: {', '.join(titles)}" if titles else "",
         )
 
     def cells(self, markers: Rows) -> NDArray[np.unsignedinteger]:
@@ -143,14 +145,14 @@ class TableFile(ListedFile):
             )
         if number is not None and number > 2:
             return DataError(
-                f"{place} is a polyploid dosage. Such a table can only be compressed. If it marks a missing call, "
-                f"give --missing-code {text}; if the codes are 1, 2 and 3, give --coding 123."
+                f"{place} is a polyploid dosage. Such a table can only be compressed. If it marks a missing "
+                f"call, give --missing-code {text}; if the codes are 1, 2 and 3, give --coding 123."
             )
         if self.coding == "letters" and re.fullmatch(r"[ACGT]([/|]?[ACGT]){2,7}", text):
             return DataError(f"{place} is a polyploid call. Such a table can only be compressed.")
         return DataError(
-            f"{place} is not a call in the coding {self.coding!r}. Correct the cell, or give --missing-code if it "
-            "marks a missing call, or --coding."
+            f"{place} is not a call in the coding {self.coding!r}. Correct the cell, or give --missing-code "
+            "if it marks a missing call, or --coding."
         )
 
     def _declared_alleles(self) -> list[list[str]]:

@@ -141,6 +141,8 @@ def find_body(path: Path, grid: Grid, layout: TableLayout) -> Body:
     glimpse = cells(rows, _spread(call_columns))
     is_label_row = annotated(titles, glimpse) if has_titles else foreign(glimpse)
     untitled = int(np.argmax(filled[titles[1:]])) if has_titles and len(rows) > 1 else 0
+    if untitled and np.count_nonzero(np.diff(glimpse[1])) >= len(set(glimpse[1])):
+        untitled = 0  # contigs would each come in one stretch, so this is a line of calls without a name
     is_label_row[0] |= bool(untitled) or (
         not is_call[glimpse[0]].all() and len(set(glimpse[0])) == glimpse.shape[1]
     )
@@ -258,6 +260,11 @@ def _header(grid: Grid, rows: Rows) -> NDArray:
 def _require_full_rows(path: Path, grid: Grid, rows: Rows, last_column: int) -> None:
     if "sheets" not in grid.style and NO_CELL in grid.words:
         short = rows[grid.codes[rows, last_column] == grid.words.index(NO_CELL)]
+        if 2 * len(short) > len(rows) > len(short):
+            raise DataError(
+                f"{path}, line {np.setdiff1d(rows, short)[0] + 1:,} has more cells than most lines. "
+                "Put a name in quotes if it holds the separator."
+            )
         if len(short):
             raise DataError(
                 f"{path}, line {short[0] + 1:,} has {_length(grid, short[0]):,} cells, but other lines have "
@@ -289,8 +296,9 @@ def samples_in_rows(path: Path, grid: Grid, body: Body, layout: TableLayout, map
         if of_rows != of_columns:
             return of_columns > of_rows
     raise UsageError(
-        f"{path}: nothing shows whether its {len(body.rows.indexes):,} rows or its {len(body.columns.indexes):,} "
-        "columns are the samples. Say so with --samples-in rows or --samples-in columns."
+        f"{path}: nothing shows whether its {len(body.rows.indexes):,} rows or its "
+        f"{len(body.columns.indexes):,} columns are the samples. Say so with --samples-in rows or "
+        "--samples-in columns."
     )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from hapweave.formats import bgzf
 from hapweave.support.errors import DataError
 
+MOST_TITLE_ROWS = 30
 ZIP_MAGIC = b"PK\3\4"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MOST_UNZIPPED_BYTES = 1 << 30

@@ -91,14 +91,14 @@ class Records(ABC):
         alleles, phased = self.calls()
         if alleles.size and alleles.max() >= self.allele_counts.min():
             beyond = np.flatnonzero(alleles.max(axis=(1, 2)) >= self.allele_counts)
-            for row in beyond:
+            for row in beyond.tolist():
                 if self.allele_counts[row] == 1:  # the specification's own examples do this
                     _warn_of_calls_without_alt(self.path)
                     alleles[row][alleles[row] > 0] = MISSING
                     continue
                 cause = (
-                    f"names allele {alleles[row].max()}, but the record has {self.allele_counts[row] - 1} ALT "
-                    "allele(s). Repair or remove the record"
+                    f"names allele {alleles[row].max()}, but the record has {self.allele_counts[row] - 1} "
+                    "ALT allele(s). Repair or remove the record"
                 )
                 raise self.fault(row, cause, int(alleles[row].argmax()) // 2)
         return alleles, phased
@@ -131,7 +131,7 @@ class Records(ABC):
         )
 
     def _likelihoods(self, alts: int) -> list[NDArray[np.float32]]:
-        """For each of the records' ALTs, the likelihoods of 0, 1 and 2 copies. A haploid has no middle one."""
+        """For each ALT, the likelihoods of 0, 1 and 2 copies. A haploid has no middle one."""
         width = (alts + 1) * (alts + 2) // 2
         values = self.numbers("PL", width)
         if self.has("GL"):

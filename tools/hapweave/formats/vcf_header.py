@@ -60,8 +60,8 @@ def _samples(path: Path, line: bytes) -> list[str]:
         raise DataError(f"{path}: the sample names are not UTF-8 text. Convert the file to UTF-8.") from None
     if columns[:8] != FIXED_COLUMNS or columns[8:9] not in ([], ["FORMAT"]):
         raise DataError(
-            f"{path}: the header must end with the tab-separated line {' '.join(FIXED_COLUMNS)} FORMAT and the "
-            f"sample names, but it ends with {' '.join(columns[:9])[:80]!r}. Repair the header."
+            f"{path}: the header must end with the tab-separated line {' '.join(FIXED_COLUMNS)} FORMAT and "
+            f"the sample names, but it ends with {' '.join(columns[:9])[:80]!r}. Repair the header."
         )
     if "" in columns:
         raise DataError(

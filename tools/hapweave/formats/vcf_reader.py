@@ -62,7 +62,7 @@ def read_header_text(path: Path) -> bytes:
 
 
 class _Lines:
-    """Lines of a buffer. `starts` holds where each column starts, up to the first sample's, and past the line."""
+    """Lines of a buffer, with the `starts` of each fixed column, of the samples and of what follows."""
 
     def __init__(self, data: bytes, starts: Integers) -> None:
         self.data, self.starts = data, starts
@@ -117,8 +117,9 @@ class VcfFile(VariantFile):
             )
         for row in np.flatnonzero(pos[:count] < 0)[:1].tolist():
             raise DataError(
-                f"{self.path}: a record of contig {lines.cell(row, _CHROM)} has {lines.cell(row, _POS)[:40]!r} "
-                "as its POS, which is not a position. Repair or remove the record."
+                f"{self.path}: a record of contig {lines.cell(row, _CHROM)} has "
+                f"{lines.cell(row, _POS)[:40]!r} as its POS, which is not a position. Repair or remove the "
+                "record."
             )
         if count and self.samples and data.endswith(_NO_LINE_END):
             self._require_whole(lines.cell(count - 1, _SAMPLES))
