@@ -17,7 +17,7 @@ def gaps_of(alleles: Alleles) -> NDArray[np.bool_]:
 def haploid_gaps(
     alleles: Alleles, breaks: NDArray[np.bool_], site: Indexes, sample: Indexes
 ) -> NDArray[np.bool_]:
-    """Which of some missing calls are haploid. How a gap is written does not tell: "." often stands for "./.".
+    """Which of some missing calls are haploid. Their spelling does not tell: "." often stands for "./.".
 
     A gap is haploid where its site has haploid calls and its sample mostly has, at such sites.
     """

@@ -203,4 +203,4 @@ def _with_priors(
     priors = np.stack([(apart + 5 * max(1, power) ** 2.5) ** -power for power in closeness])
     priors /= priors.sum(2, keepdims=True)
     padding = (0, -donors.shape[1] % LANES)
-    return np.pad(donors, [(0, 0), padding]), np.pad(priors, [(0, 0), (0, 0), padding])
+    return np.pad(donors, [(0, 0), padding], "edge"), np.pad(priors, [(0, 0), (0, 0), padding])

@@ -2,7 +2,7 @@
 
 Calls are codes, [sample, site]: 0, 1 or 2 copies of an allele, or UNKNOWN. A donor's code may have GUESSED
 added. It then helps to find matches but casts no vote, so no sample hears its own call echoed back.
-Each sample has its own donors, a multiple of LANES in number; a prior of 0 marks padding.
+Each sample has its own donors, a multiple of LANES in number; padding repeats a donor, with a prior of 0.
 """
 
 import numpy as np
