@@ -10,12 +10,13 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 setup: $(VENV)/.installed $(VENV)/bin/nextflow ## Put the executables and Nextflow in .venv/bin
+	$(SETUP)/require.sh ps:procps
 
 demo: setup ## Train on the example and impute it, into results/
 	$(VENV)/bin/nextflow run main.nf -profile test --outdir '$(OUTDIR)'
 
 test: setup ## Run the tests
-	$(SETUP)/require.sh bcftools:bcftools samtools:samtools tabix:tabix plink2:plink2 plink1.9:plink1.9 ps:procps
+	$(SETUP)/require.sh bcftools:bcftools samtools:samtools tabix:tabix plink2:plink2 plink1.9:plink1.9
 	$(VENV)/bin/pytest $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed ## Check style and types
@@ -23,7 +24,7 @@ lint: $(VENV)/.installed ## Check style and types
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
-lint-pipeline: setup $(VENV)/nf-core/.installed ## Check the pipeline with Nextflow's strict parser and nf-core's linters
+lint-pipeline: setup $(VENV)/nf-core/.installed ## Check the pipeline with nf-core's linters
 	tests/pipeline/lint.sh $(VENV)/nf-core/bin/nf-core
 
 lint-galaxy: ## Check the Galaxy wrappers with planemo
