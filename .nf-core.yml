@@ -60,3 +60,5 @@ lint:
   template_strings: false
   # It downloads its schema on every run. actionlint checks the GitHub workflows.
   actions_schema_validation: false
+# `nf-core modules lint` warns that each environment.yml names a lock file in place of pins of its own.
+# That is meant: conda and the images then get the same versions from one list.

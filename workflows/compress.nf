@@ -1,7 +1,7 @@
 include { AGIC_COMPRESS                           } from '../modules/local/agic/compress'
 include { AGIC_DECOMPRESS                         } from '../modules/local/agic/decompress'
 include { AGIC_IMPUTE                             } from '../modules/local/agic/impute'
-include { findFiles ; safeName ; stageable ; stem } from './support/files'
+include { findFile ; safeName ; stageable ; stem  } from './support/files'
 include { isOn                                    } from './support/parameters'
 
 // One archive a file: filled first if asked, compared with what went in, and decoded again as stored.
@@ -25,7 +25,7 @@ workflow COMPRESS {
     if (isOn(params.fill)) {
         AGIC_IMPUTE(
             ch_genotypes.map { meta, paths, companions -> [meta, paths, companions, filledFormat(paths[0])] },
-            [[id: 'map'], []],
+            [[id: 'map'], stageable(findFile('marker_map', params.marker_map))[0]],
         )
         ch_genotypes = AGIC_IMPUTE.out.genotypes
             .join(AGIC_IMPUTE.out.companions, remainder: true)
@@ -36,8 +36,8 @@ workflow COMPRESS {
     AGIC_DECOMPRESS(AGIC_COMPRESS.out.archive, '')
 }
 
-// A table is filled in its own layout, and everything else as BCF.
+// A table or a PLINK fileset is filled in its own layout, and everything else as BCF.
 def filledFormat(path) {
-    def table = path.name.toLowerCase() =~ /\.((hmp\.txt|hmp|csv|tsv|txt)(\.gz)?|xlsx)$/
-    return table.find() ? table.group(1) : 'bcf'
+    def own = path.name.toLowerCase() =~ /\.((hmp\.txt|hmp|csv|tsv|txt)(\.gz)?|xlsx|bed|pgen)$/
+    return own.find() ? own.group(1) : 'bcf'
 }

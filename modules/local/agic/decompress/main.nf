@@ -13,7 +13,7 @@ process AGIC_DECOMPRESS {
 
     output:
     tuple val(meta), path("${prefix}.${format}"), emit: genotypes, optional: true
-    tuple val(meta), path("${prefix}.{${format}.csi,bim,fam}"), emit: companions, optional: true
+    tuple val(meta), path("${prefix}.{${format}.csi,bim,fam,pvar,psam}"), emit: companions, optional: true
     tuple val(meta), path("${prefix}.info.tsv"), emit: info
     tuple val("${task.process}"), val('hapweave'), eval("agic-decompress --version | cut -d ' ' -f 2"), emit: versions_hapweave, topic: versions
 

@@ -35,7 +35,7 @@ output:
     - - meta:
           type: map
           description: Groovy Map with an `id`, e.g. `[ id:'cohort' ]`
-      - ${prefix}.{${format}.csi,bim,fam}:
+      - ${prefix}.{${format}.csi,bim,fam,pvar,psam}:
           type: file
           description: Their index or PLINK companions
           ontologies: []

@@ -9,11 +9,11 @@ process AGIC_IMPUTE {
 
     input:
     tuple val(meta), path(genotypes, stageAs: 'input/*'), path(companions, stageAs: 'input/*'), val(format)
-    tuple val(meta2), path(maps, stageAs: 'maps/*')
+    tuple val(meta2), path(marker_map, stageAs: 'map/*')
 
     output:
     tuple val(meta), path("${prefix}.${format}"), emit: genotypes
-    tuple val(meta), path("${prefix}.{${format}.csi,bim,fam}"), emit: companions, optional: true
+    tuple val(meta), path("${prefix}.{${format}.csi,bim,fam,pvar,psam}"), emit: companions, optional: true
     tuple val(meta), path("${prefix}.json"), emit: report
     tuple val("${task.process}"), val('hapweave'), eval("agic-impute --version | cut -d ' ' -f 2"), emit: versions_hapweave, topic: versions
 
@@ -26,7 +26,7 @@ process AGIC_IMPUTE {
     """
     agic-impute \\
         ${option('--input', genotypes)} \\
-        ${option('--map', maps)} \\
+        ${option('--map', marker_map)} \\
         ${option('--output', "${prefix}.${format}")} \\
         ${option('--report', "${prefix}.json")} \\
         --threads ${task.cpus} \\

@@ -29,9 +29,9 @@ input:
   - - meta2:
         type: map
         description: Groovy Map with an `id`, e.g. `[ id:'cohort' ]`
-    - maps:
+    - marker_map:
         type: file
-        description: Marker positions, or `[]`
+        description: Positions for a table that has none, or `[]`
         ontologies: []
 output:
   genotypes:
@@ -46,7 +46,7 @@ output:
     - - meta:
           type: map
           description: Groovy Map with an `id`, e.g. `[ id:'cohort' ]`
-      - ${prefix}.{${format}.csi,bim,fam}:
+      - ${prefix}.{${format}.csi,bim,fam,pvar,psam}:
           type: file
           description: Their index or PLINK companions
           ontologies: []
