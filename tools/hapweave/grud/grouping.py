@@ -11,9 +11,10 @@ from hapweave.grud.settings import Settings
 from hapweave.haplotypes.groups import Groups, Indexes, build_groups
 from hapweave.haplotypes.shuffle import longest_stretches, shuffled
 
-WIDEST_BLOCK = 64  # sites, on average
+WIDEST_BLOCK = 92  # sites, on average
+MAP_SHARE = 1 / 3
 MOST_BLOCK_SITES = 140  # so that a block's product of odds fits in a double
-FEW_GROUPS = 250_000  # a region with fewer is quick whatever its block width
+FEW_GROUPS = 130_000  # a region with fewer is quick whatever its block width
 # The share of the squared error that halving the blocks must remove: with few groups, and with many.
 WORTH_HALVING = (0.02, 0.2)
 GROUPS_GROW_UP_TO = 6000  # haplotypes; past that, groups and their size both grow with the square root
@@ -23,7 +24,7 @@ READ_OUT_PATHS = 2000
 
 @dataclass(frozen=True)
 class Recipe:
-    distance: NDArray[np.float64]  # [site] in average spacings: half by count of sites, half by the map
+    distance: NDArray[np.float64]  # [site] in average spacings: partly by count of sites, partly by the map
     least: int
     width: float = WIDEST_BLOCK
     rate: float = 1e-3  # jumps a unit of distance
@@ -49,7 +50,8 @@ class Recipe:
             minor = shuffled(minor, self.blocks(), max(self.gap / self.width, 1), rng)
         staggered = [self.blocks(number / count) for number in range(count)]
         return tuple(
-            build_groups(minor, blocks, self.distance, self.least, self.jump(blocks)) for blocks in staggered
+            build_groups(minor, blocks, self.distance, self.least, self.jump(blocks), rng)
+            for blocks in staggered
         )
 
 
@@ -65,7 +67,9 @@ def fit_recipe(
     sites, haplotypes = minor.shape
     by_map = (along - along[0]) * sites / max(along[-1] - along[0], 1e-9)
     growth = max(1, (haplotypes / GROUPS_GROW_UP_TO) ** 0.5) if settings.min_group > 1 else 1
-    recipe = Recipe((np.arange(sites) + by_map) / 2, round(settings.min_group * growth))
+    recipe = Recipe(
+        np.arange(sites) * (1 - MAP_SHARE) + by_map * MAP_SHARE, round(settings.min_group * growth)
+    )
     if not held_out.size:
         return replace(recipe, width=WIDEST_BLOCK / 8, gap=sites / 2 if settings.shuffle else None)
     held_out, odds = held_out[:, :TUNING_HAPLOTYPES], odds[:, :TUNING_HAPLOTYPES]

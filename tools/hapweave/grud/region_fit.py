@@ -28,7 +28,7 @@ MOST_HELD_OUT = 1024  # haplotypes that are scored
 FEWEST_FOR_NETWORK = 8  # held-out haplotypes
 FEWEST_CARRIERS = 8  # held-out copies of the minor allele for a site's r2 to be stated
 COMMON = 0.005  # MAF
-PATCH_BLOCKS = 4
+PATCH_BLOCKS = 2.8
 FOLDS = 8
 MOST_EXAMPLES = 8000
 

@@ -6,25 +6,31 @@ from hapweave.networks.schedule import Schedule
 from hapweave.networks.shape import Shape
 
 
+ARRAY_SHAPE = Shape(features=64, units=48)
+ARRAY_SCHEDULE = Schedule(rate=0.025, weight_decay=0.02, switches=0.35, flipped=0.003, hidden=0.02)
+ANY_SHAPE = Shape(features=48, units=24)
+ANY_SCHEDULE = Schedule(rate=0.003, weight_decay=0.1, steps=50, switches=0.4)
+
+
 @dataclass(frozen=True)
 class Settings:
+    """`array_*` apply to a model for one array, and `any_*` to one for any input."""
+
     min_group: int = 3
     min_allele_count: int = 3
     shuffle: bool = True
     shuffle_gap: float = 2.4  # between crossovers, in longest stretches that spell a typical stranger
-    array_groupings: int = 1  # independent sets of groups, whose dosages are averaged
-    any_groupings: int = 3
+    array_groupings: int = 2  # sets of groups, whose dosages are averaged
+    any_groupings: int = 4
     gamma: float = 0.0
     discriminator: bool = False
     epochs: int = 12
     blend: bool = True  # False gives the network's dosages alone wherever it applies
     marker_patches: bool = False  # a GRU step a marker, not a run of sites
-    array_shape: Shape = Shape(features=64, units=48)
-    array_schedule: Schedule = Schedule(
-        rate=0.012, weight_decay=0.04, switches=1.0, flipped=0.003, hidden=0.02
-    )
-    any_shape: Shape = Shape(features=48, units=24)
-    any_schedule: Schedule = Schedule(rate=0.005, weight_decay=0.1, steps=40, switches=0.4)
+    array_shape: Shape = ARRAY_SHAPE
+    array_schedule: Schedule = ARRAY_SCHEDULE
+    any_shape: Shape = ANY_SHAPE
+    any_schedule: Schedule = ANY_SCHEDULE
 
     def shape(self, refines: bool) -> Shape:
         return self.any_shape if refines else self.array_shape

@@ -6,6 +6,7 @@ group's members spread over the next block's groups.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,10 @@ from hapweave.support.jit import kernel
 Indexes = NDArray[np.int32]
 
 WORD = 64
-REACH_WORDS = 24  # on each side of a block
+REACH = 1200  # sites on each side of a block
+NEAREST = 10  # added to every distance
+RAREST = 0.002  # rarer alleles count as no nearer
+ORDER_NOISE = 0.7
 
 
 @dataclass(frozen=True)
@@ -50,20 +54,26 @@ def build_groups(
     distance: NDArray[np.float64],
     least: int,
     jump: NDArray[np.float32],
+    rng: np.random.Generator,
 ) -> Groups:
     """Summarise `minor`, [site, haplotype] with 1 for the minor allele, in groups of at least `least`.
 
-    Sites split groups in the order of their `distance` from the block.
+    A block's own sites split the groups first, the rarest leading, or commoner ones would scatter its few
+    carriers. The others follow by `distance`, on which a rare allele counts as nearer, since sharing one is a
+    sign of a recent common ancestor. Some chance in that order makes each set of groups err in its own way.
     """
     words = _pack(minor)
-    copies = minor.sum(axis=1, dtype=np.int64)
+    frequency = minor.sum(axis=1, dtype=np.int32) / minor.shape[1]
+    remoteness = np.sqrt(np.maximum(frequency, RAREST)) * rng.lognormal(sigma=ORDER_NOISE, size=len(minor))
     row_counts, row_groups, sizes, entry_counts, entry_sites, frequencies = [], [], [], [], [], []
     link_counts, link_targets, link_members = [], [], []
     previous = np.empty(0, np.int64)
-    for first, stop in zip(site_start[:-1], site_start[1:], strict=True):
-        # Rare alleles split first, or commoner ones would scatter their few carriers.
-        inner = first + np.argsort(copies[first:stop], kind="stable")
-        members, bounds = _split(words, inner, distance, least)
+    for first, stop in pairwise(site_start.tolist()):
+        inner = first + np.argsort(frequency[first:stop], kind="stable")
+        outer = np.r_[max(first - REACH, 0) : first, stop : min(stop + REACH, len(minor))]
+        away = np.maximum(distance[first] - distance[outer], distance[outer] - distance[stop - 1])
+        outer = outer[np.argsort((away + NEAREST) * remoteness[outer])]
+        members, bounds = _split(words, np.concatenate([inner, outer]), least)
         size = np.diff(bounds)
         table = (_count(minor[first:stop], members, bounds) / size[:, None]).astype(np.float32)
         keys = table.view(f"V{table.strides[0]}").ravel()
@@ -148,13 +158,8 @@ def _has(bits: np.uint64, site: int) -> bool:
 
 
 @kernel
-def _split(
-    words: NDArray[np.uint64], inner: NDArray[np.int64], distance: NDArray[np.float64], least: int
-) -> tuple[Indexes, Indexes]:
-    """Haplotypes in group order, and where each group starts. `inner` is the block's sites."""
-    first, last = inner.min(), inner.max()
-    lowest = max(0, first - REACH_WORDS * WORD)
-    highest = min(len(distance) - 1, last + REACH_WORDS * WORD)
+def _split(words: NDArray[np.uint64], sites: NDArray[np.int64], least: int) -> tuple[Indexes, Indexes]:
+    """Split by each of `sites` in turn. Returns the haplotypes in group order, and where each group starts."""
     members = np.arange(words.shape[1]).astype(np.int32)
     bounds = np.zeros(len(members) + 1, np.int32)
     tally = np.zeros((2, least), np.uint64)
@@ -162,23 +167,14 @@ def _split(
     seen_by = np.zeros(len(words), np.int64)
     groups = node = 0
     # A site that cannot split a group cannot split a part of it, so parts go on where the whole stopped.
-    stack = [(0, len(members), 0, first - 1, last + 1)]
+    stack = [(0, len(members), 0)]
     while stack:
-        start, stop, visited, left, right = stack.pop()
+        start, stop, visited = stack.pop()
         node += 1
         chosen = -1
-        while chosen < 0 and stop - start >= 2 * least:
-            if visited < len(inner):
-                site, visited = inner[visited], visited + 1
-            elif left >= lowest and (
-                right > highest or distance[first] - distance[left] <= distance[right] - distance[last]
-            ):
-                site, left = left, left - 1
-            elif right <= highest:
-                site, right = right, right + 1
-            else:
-                break
-            word = site // WORD
+        while chosen < 0 and stop - start >= 2 * least and visited < len(sites):
+            site, word = sites[visited], sites[visited] // WORD
+            visited += 1
             if seen_by[word] != node:
                 seen_by[word], usable[word] = node, _splitting(words[word], members[start:stop], tally)
             if _has(usable[word], site):
@@ -192,6 +188,6 @@ def _split(
             if not _has(words[chosen // WORD, members[index]], chosen):
                 members[index], members[middle] = members[middle], members[index]
                 middle += 1
-        stack.append((middle, stop, visited, left, right))
-        stack.append((start, middle, visited, left, right))
+        stack.append((middle, stop, visited))
+        stack.append((start, middle, visited))
     return members, bounds[: groups + 1]

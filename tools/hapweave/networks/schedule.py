@@ -9,7 +9,7 @@ class Schedule:
     weight_decay: float = 0.0
     decay: float | None = None  # of the rate, an epoch; None lets it fall linearly to 0
     steps: int | None = 100  # an epoch; None is one pass over the haplotypes
-    patience: int = 4  # epochs without a better held-out r2 before training stops
+    patience: int = 3  # epochs without a better held-out r2 before training stops
     batch: int = 128
     switches: float = (
         0.0  # of a mosaic, for each jump that the groups' chain expects; 0 trains on real haplotypes

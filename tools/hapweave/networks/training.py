@@ -18,6 +18,7 @@ from hapweave.support.errors import UsageError
 from hapweave.support.progress import track
 
 WARM_UP_STEPS = 20
+COOLING_EPOCHS = 2
 LEAST_GAIN = 1e-5  # in held-out r2
 
 
@@ -74,12 +75,19 @@ def train(lessons: Sequence[Lesson], schedule: Schedule, epochs: int) -> None:
     if device.type == "cuda":
         step = _recorded(step)
     steps = schedule.steps or -(-max(lesson.batches.count for lesson in lessons) // schedule.batch)
+    last, rate_factor = epochs, 1.0
     for epoch in track(range(epochs), "Epochs", epochs):
         for done in range(epoch * steps, (epoch + 1) * steps):
-            linear = min((done + 1) / WARM_UP_STEPS, 1 - done / (epochs * steps))
-            rate.fill_(schedule.rate * (linear if schedule.decay is None else schedule.decay**epoch))
+            if schedule.decay is None:
+                rate_factor -= rate_factor / (last * steps - done + 1)
+                rate.fill_(schedule.rate * min(rate_factor, (done + 1) / WARM_UP_STEPS))
+            else:
+                rate.fill_(schedule.rate * schedule.decay**epoch)
             step()
         if min([_epochs_since_best(lesson) for lesson in lessons]) >= schedule.patience:
+            # A falling rate gains most as it nears 0, so it is brought down quickly and not cut off.
+            last = min(last, epoch + 1 + (COOLING_EPOCHS if schedule.decay is None else 0))
+        if epoch + 1 == last:
             break
     for lesson in lessons:
         lesson.network.load_state_dict(lesson.best or {})
