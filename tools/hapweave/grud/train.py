@@ -56,6 +56,7 @@ def train_models(
     if preset not in PRESETS:
         raise UsageError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
     require_torch("Training")
+    _check_device(device, threads)
     changes["min_allele_count"] = inputs.min_allele_count
     chosen = {name: value for name, value in changes.items() if value is not None}
     settings = replace(PRESETS[preset], **chosen)
@@ -95,6 +96,18 @@ def model_name(region: Region) -> str:
 def _safe(contig: str) -> str:
     safe = re.sub(r"^[.-]|[^A-Za-z0-9._-]", "_", contig)[:80]
     return safe if safe == contig else f"{safe}-{hashlib.sha256(contig.encode()).hexdigest()[:8]}"
+
+
+def _check_device(device: str, threads: int) -> None:
+    """Before the panel is read, which may take long."""
+    if re.fullmatch(r"cuda(:[0-9]+)?", device):
+        from hapweave.networks.training import choose_device
+
+        choose_device(device, threads)
+    elif device != "cpu":
+        raise UsageError(
+            f"There is no device {device!r}. Give cpu, cuda, or cuda and a number, as in cuda:1."
+        )
 
 
 def _refuse_small_panel(panel: Panel, settings: Settings, chosen: set[str]) -> None:

@@ -1,0 +1,168 @@
+"""hapweave from Python: train, impute, score, and read an archive. docs/python.md has examples."""
+
+from collections.abc import Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hapweave.agic.restore import Genotypes, read_archive
+from hapweave.evaluation import score as scoring
+from hapweave.genome.calls import ABSENT, MISSING
+from hapweave.grud.impute import impute_cohort
+from hapweave.grud.plan import PanelInputs, PlanRules
+from hapweave.grud.request import CohortRequest
+from hapweave.grud.train import train_models
+from hapweave.support.errors import DataError, HapweaveError, UsageError
+from hapweave.support.threads import default_threads
+
+if TYPE_CHECKING:
+    import pandas
+
+__all__ = [
+    "ABSENT",
+    "MISSING",
+    "DataError",
+    "Genotypes",
+    "HapweaveError",
+    "UsageError",
+    "impute",
+    "read_archive",
+    "score",
+    "to_frame",
+    "train",
+]
+
+File = str | PathLike[str]
+Files = File | Iterable[File]
+
+
+def train(
+    panel: Files,
+    output: File,
+    *,
+    sites: File | None = None,
+    maps: Files = (),
+    regions: str | Sequence[str] = (),
+    region_sites: int = PlanRules.region_sites,
+    build: str | None = None,
+    inbred: bool | None = None,
+    preset: str = "default",
+    epochs: int | None = None,
+    gamma: float | None = None,
+    min_group: int | None = None,
+    min_allele_count: int | None = None,
+    shuffle: bool | None = None,
+    start_from: Files = (),
+    device: str = "cpu",
+    threads: int | None = None,
+    seed: int = 1,
+) -> list[Path]:
+    """Train a model a region into the folder `output`, as train-grud does, and return their files."""
+    _require_counts(
+        region_sites=region_sites,
+        epochs=epochs,
+        min_group=min_group,
+        min_allele_count=min_allele_count,
+        threads=threads,
+    )
+    rules = PlanRules(region_sites)
+    return train_models(
+        PanelInputs(_paths(panel), _path(sites), _paths(maps), build, inbred, min_allele_count, rules),
+        Path(output),
+        cores=[regions] if isinstance(regions, str) else regions,
+        preset=preset,
+        start_from=_paths(start_from),
+        device=device,
+        threads=threads or default_threads(),
+        seed=seed,
+        epochs=epochs,
+        gamma=gamma,
+        min_group=min_group,
+        shuffle=shuffle,
+    )
+
+
+def impute(
+    models: Files,
+    cohort: Files,
+    output: File,
+    *,
+    fields: Sequence[str] = ("GT", "DS"),
+    min_r2: float = 0,
+    min_vr2: float = 0,
+    sex: File | None = None,
+    reference: File | None = None,
+    report: File | None = None,
+    threads: int | None = None,
+    seed: int = 1,
+) -> Path:
+    """Match, phase and impute a cohort into one indexed file, as impute-region does, and return that file."""
+    _require_counts(threads=threads)
+    if not fields or not set(fields) <= {"GT", "DS", "GP", "HDS"}:
+        raise UsageError(f"fields must be a list out of GT, DS, GP and HDS, not {fields!r}.")
+    request = CohortRequest(
+        _paths(models),
+        _paths(cohort),
+        sex=_path(sex),
+        reference=_path(reference),
+        report=_path(report),
+        threads=threads or default_threads(),
+    )
+    ordered = [name for name in ("GT", "DS", "GP", "HDS") if name in fields]
+    impute_cohort(request, Path(output), fields=ordered, min_r2=min_r2, min_vr2=min_vr2, seed=seed)
+    return Path(output)
+
+
+def score(
+    truth: Files,
+    imputed: Files,
+    *,
+    frequencies: Files = (),
+    target: Files = (),
+    masked: File | None = None,
+    groups: File | None = None,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Score one or more imputed files, and return what score-r2 writes to scores.json."""
+    _require_counts(threads=threads)
+    request = scoring.ScoreRequest(
+        _paths(truth),
+        _paths(imputed),
+        frequencies=_paths(frequencies),
+        targets=_paths(target),
+        masked=_path(masked),
+        groups=_path(groups),
+        threads=threads or default_threads(),
+    )
+    return scoring.score(request)
+
+
+def to_frame(genotypes: Genotypes) -> "pandas.DataFrame":
+    """Each call's number of ALT alleles: a row a site, a column a sample, NaN where an allele is missing."""
+    import pandas
+
+    counts = np.count_nonzero(genotypes.alleles > 0, axis=2).astype(np.float32)
+    counts[(genotypes.alleles == MISSING).any(axis=2)] = np.nan
+    rows = [
+        (sites.contig, *site)
+        for sites in genotypes.sites
+        for site in zip(sites.pos.tolist(), sites.ids, sites.ref, sites.alt, strict=True)
+    ]
+    index = pandas.MultiIndex.from_tuples(rows, names=["contig", "pos", "id", "ref", "alt"])
+    return pandas.DataFrame(counts, index, genotypes.samples, copy=False)
+
+
+def _path(file: File | None) -> Path | None:
+    return None if file is None else Path(file)
+
+
+def _paths(files: Files) -> tuple[Path, ...]:
+    return (Path(files),) if isinstance(files, str | PathLike) else tuple(map(Path, files))
+
+
+def _require_counts(**values: int | None) -> None:
+    for name, value in values.items():
+        if value is not None and value < 1:
+            raise UsageError(f"{name} must be at least 1, not {value}.")
