@@ -54,7 +54,7 @@ def copy_calls(
     donors that vote for each code, and the sum of squared weights. Then the expected switches, [model, site].
     """
     samples, sites = calls.shape
-    width = donors.shape[1] // LANES
+    width, none = donors.shape[1] // LANES, splat(ZERO)
     out = np.empty((np.count_nonzero(wanted), len(switch), 4), np.float32)
     switches = np.zeros(switch.shape, np.float32)
     codes = np.empty((sites * width, LANES), np.uint8)
@@ -70,14 +70,10 @@ def copy_calls(
             total, held = ONE, 0
             for site in range(sites):
                 own = calls[sample, site]
-                e0, e1, e2, e3 = (
-                    table[site, own, 0],
-                    table[site, own, 1],
-                    table[site, own, 2],
-                    table[site, own, 3],
-                )
+                e0, e1 = splat(table[site, own, 0]), splat(table[site, own, 1])
+                e2, e3 = splat(table[site, own, 2]), splat(table[site, own, 3])
                 jump = switch[model, site] if site else ONE
-                stay, fit = (ONE - jump) / total, splat(ZERO)
+                stay, fit = (ONE - jump) / total, none
                 for k in range(width):
                     at = site * width + k
                     chance = if_bits(
@@ -92,15 +88,11 @@ def copy_calls(
             stay, jump, row = ZERO, ONE, held
             for site in range(sites - 1, -1, -1):
                 own = calls[sample, site]
-                e0, e1, e2, e3 = (
-                    table[site, own, 0],
-                    table[site, own, 1],
-                    table[site, own, 2],
-                    table[site, own, 3],
-                )
+                e0, e1 = splat(table[site, own, 0]), splat(table[site, own, 1])
+                e2, e3 = splat(table[site, own, 2]), splat(table[site, own, 3])
                 asked = wanted[sample, site]
                 row -= asked
-                fit = v0 = v1 = v2 = squares = mass = joint = splat(ZERO)
+                fit = v0 = v1 = v2 = squares = mass = joint = none
                 for k in range(width):
                     at = site * width + k
                     chance = if_bits(
@@ -109,9 +101,9 @@ def copy_calls(
                     after = load(state, k) * stay + jump
                     if asked:
                         weight = load(forward, row * width + k) * after
-                        v0 += if_bits(codes, at, GUESSED | 3, ZERO, weight)
-                        v1 += if_bits(codes, at, GUESSED | 2, ZERO, if_bits(codes, at, 1, weight, ZERO))
-                        v2 += if_bits(codes, at, GUESSED | 1, ZERO, if_bits(codes, at, 2, weight, ZERO))
+                        v0 += if_bits(codes, at, GUESSED | 3, none, weight)
+                        v1 += if_bits(codes, at, GUESSED | 2, none, if_bits(codes, at, 1, weight, none))
+                        v2 += if_bits(codes, at, GUESSED | 1, none, if_bits(codes, at, 2, weight, none))
                         squares += weight * weight
                         mass += weight
                         joint += weight * chance
@@ -150,7 +142,7 @@ def copy_haplotypes(
     Returns each haplotype's chance of allele 1, [sample, site, 2], and the expected switches at each site.
     """
     samples, sites = calls.shape
-    width = donors.shape[1] // LANES
+    width, none = donors.shape[1] // LANES, splat(ZERO)
     out = np.zeros((samples, sites, 2), np.float32)
     switches = np.zeros(sites, np.float32)
     codes = np.empty((sites * width, LANES), np.uint8)
@@ -166,13 +158,16 @@ def copy_haplotypes(
             if own != UNKNOWN and not (afresh and own == 1):
                 a0, a1 = (miss, hit) if pairs[sample, 0, site] else (hit, miss)
                 b0, b1 = (miss, hit) if pairs[sample, 1, site] else (hit, miss)
-            sum_a = sum_b = splat(ZERO)
+            sum_a = sum_b = none
             for k in range(width):
                 at = site * width + k
                 x, y = load(a, k) * stay_a + jump, load(b, k) * stay_b + jump
                 store(back_a, at, x)
                 store(back_b, at, y)
-                x, y = x * if_bits(codes, at, 1, a1, a0), y * if_bits(codes, at, 1, b1, b0)
+                x, y = (
+                    x * if_bits(codes, at, 1, splat(a1), splat(a0)),
+                    y * if_bits(codes, at, 1, splat(b1), splat(b0)),
+                )
                 store(a, k, x)
                 store(b, k, y)
                 sum_a += x * load(prior, k)
@@ -184,17 +179,23 @@ def copy_haplotypes(
         for site in range(sites):
             # Sums of forward times backward: `ab` joins the first haplotype's past to the second's future.
             # Those ending in 0 or 1 are over the donors with that allele.
-            xu = xv = yu = yv = xu1 = xv1 = yu1 = yv1 = x0 = y0 = x1 = y1 = splat(ZERO)
+            xu = xv = yu = yv = xu1 = xv1 = yu1 = yv1 = x0 = y0 = x1 = y1 = none
             for k in range(width):
                 at, previous = site * width + k, max(site - 1, 0) * width + k
-                x = load(a, k) * if_bits(codes, previous, 1, a1 * stay_a, a0 * stay_a) + load(prior, k) * jump
-                y = load(b, k) * if_bits(codes, previous, 1, b1 * stay_b, b0 * stay_b) + load(prior, k) * jump
+                x = (
+                    load(a, k) * if_bits(codes, previous, 1, splat(a1 * stay_a), splat(a0 * stay_a))
+                    + load(prior, k) * jump
+                )
+                y = (
+                    load(b, k) * if_bits(codes, previous, 1, splat(b1 * stay_b), splat(b0 * stay_b))
+                    + load(prior, k) * jump
+                )
                 store(a, k, x)
                 store(b, k, y)
                 u, v = load(back_a, at), load(back_b, at)
                 xu, xv, yu, yv = xu + x * u, xv + x * v, yu + y * u, yv + y * v
-                x0, y0 = x0 + if_bits(codes, at, 1, ZERO, x), y0 + if_bits(codes, at, 1, ZERO, y)
-                x, y = if_bits(codes, at, 1, x, ZERO), if_bits(codes, at, 1, y, ZERO)
+                x0, y0 = x0 + if_bits(codes, at, 1, none, x), y0 + if_bits(codes, at, 1, none, y)
+                x, y = if_bits(codes, at, 1, x, none), if_bits(codes, at, 1, y, none)
                 xu1, xv1, yu1, yv1 = xu1 + x * u, xv1 + x * v, yu1 + y * u, yv1 + y * v
                 x1, y1 = x1 + x, y1 + y
             aa, ab, ba, bb = lane_sum(xu), lane_sum(xv), lane_sum(yu), lane_sum(yv)

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from hapweave.haplotypes.lanes import LANES, LanesType, _as_vector
+from hapweave.haplotypes.lanes import LANES
 
 _CODES = ir.VectorType(ir.IntType(8), LANES)
 _INDEXES = ir.VectorType(ir.IntType(32), LANES)
@@ -24,7 +24,6 @@ def if_bits(_typing: Any, codes: Any, row: Any, bits: Any, then: Any, otherwise:
         mask = context.cast(builder, arguments[2], signature.args[2], types.uint8)
         first = builder.insert_element(_CODES(ir.Undefined), mask, ir.IntType(32)(0))
         masked = builder.and_(loaded, builder.shuffle_vector(first, first, _INDEXES([0] * LANES)))
-        choices = [_as_vector(context, builder, arguments[at], signature.args[at]) for at in (3, 4)]
-        return builder.select(builder.icmp_unsigned("!=", masked, _CODES(None)), *choices)
+        return builder.select(builder.icmp_unsigned("!=", masked, _CODES(None)), *arguments[3:])
 
-    return LanesType()(codes, row, bits, then, otherwise), generate
+    return then(codes, row, bits, then, otherwise), generate
