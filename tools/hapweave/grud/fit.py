@@ -1,10 +1,10 @@
-"""Fitting the models of many regions: one at a time on a CPU, several in each step on a GPU."""
+"""Fitting the models of many regions: side by side on CPU threads, or in shared steps on a GPU."""
 
 import logging
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hapweave.grud.model import Model, find_models
 from hapweave.grud.region_panel import RegionPanel
@@ -13,10 +13,8 @@ from hapweave.grud.transfer import choose_parent
 from hapweave.support.errors import UsageError
 from hapweave.support.threads import ordered_map
 
-if TYPE_CHECKING:
-    from hapweave.grud.region_fit import RegionFit
-
-GPU_REGIONS = 8
+STEP_REGIONS = 8
+ALLELES_A_THREAD = 250_000_000  # larger regions are fitted with fewer side by side, to bound memory
 
 log = logging.getLogger("hapweave")
 
@@ -29,38 +27,54 @@ def fit_regions(
     threads: int,
     device: str,
     start_from: Sequence[Path],
-    together: int | None = None,
+    in_step: bool | None = None,
 ) -> Iterator[Model]:
-    """A model for each panel, in order. `together` regions share each training step."""
-    import torch
-
+    """A model for each panel, in order. `in_step`, the default on a GPU, has regions share each training step."""
     from hapweave.grud.region_fit import RegionFit, header_of
     from hapweave.networks.training import choose_device, train
 
-    processor = choose_device(device, threads)
-    together = together or (1 if processor.type == "cpu" else GPU_REGIONS)
+    processor = choose_device(device)
+    in_step = processor.type != "cpu" if in_step is None else in_step
     parents = [header for path in start_from for header in find_models([path])]
 
-    def prepare(panel: RegionPanel) -> "RegionFit | Model":
+    def prepare(panel: RegionPanel, threads: int) -> RegionFit | Model:
         if settings.marker_patches and panel.typed is None:
             raise UsageError("The paper's network is tied to one array. Give its sites with --sites.")
         header = header_of(panel)
         if header.core.start == header.core.stop:
             return Model(header, {})
-        return RegionFit(panel, header, settings, choose_parent(parents, panel, settings), seed)
+        return RegionFit(panel, header, settings, choose_parent(parents, panel, settings), seed, threads)
 
-    remaining = iter(panels)
-    while fits := list(ordered_map(prepare, islice(remaining, together), min(threads, together))):
-        lessons, epochs = {}, 0
-        for fit in fits:
-            if isinstance(fit, RegionFit) and fit.has_network:
-                torch.manual_seed(fit.seed)
-                lessons[fit], schedule, epochs = fit.lesson(processor), fit.schedule, max(epochs, fit.epochs)
-        if lessons:
-            train(list(lessons.values()), schedule, epochs)
+    def fit_round(round_panels: list[RegionPanel]) -> Iterator[Model]:
+        workers = min(threads, len(round_panels))
+        fits = list(ordered_map(partial(prepare, threads=threads // workers), round_panels, workers))
+        learners = [fit for fit in fits if isinstance(fit, RegionFit) and fit.has_network]
+        lessons = {fit: fit.lesson(processor) for fit in learners}
+        stop = threading.Event()
+
+        def teach(team: list[RegionFit]) -> None:
+            epochs, spare_thread = max(fit.epochs for fit in team), threads >= 2 * len(teams)
+            train([lessons[fit] for fit in team], team[0].schedule, epochs, spare_thread, stop)
+
+        teams = [learners] if in_step and learners else [[fit] for fit in learners]
+        list(ordered_map(teach, teams, min(workers, len(teams)) or 1, on_exit=stop.set))
         for fit in fits:
             yield _reported(fit.model(lessons.get(fit))) if isinstance(fit, RegionFit) else fit
-        del fits, fit, lessons  # or two rounds of regions would be in memory at once
+
+    remaining = iter(panels)
+    while round_panels := _next_round(remaining, max(threads, STEP_REGIONS) if in_step else threads):
+        yield from fit_round(round_panels)
+        del round_panels  # or two rounds would be in memory at once
+
+
+def _next_round(panels: Iterator[RegionPanel], most: int) -> list[RegionPanel]:
+    chosen, alleles = [], 0
+    for panel in panels:
+        chosen.append(panel)
+        alleles += panel.haplotypes.size
+        if len(chosen) == most or alleles + panel.haplotypes.size > ALLELES_A_THREAD * most:
+            break
+    return chosen
 
 
 def _reported(model: Model) -> Model:

@@ -10,6 +10,7 @@ from hapweave.grud.masks import group_dosages
 from hapweave.grud.settings import Settings
 from hapweave.haplotypes.groups import Groups, Indexes, build_groups
 from hapweave.haplotypes.shuffle import longest_stretches, shuffled
+from hapweave.support.threads import ordered_map
 
 WIDEST_BLOCK = 92  # sites, on average
 MAP_SHARE = 1 / 3
@@ -29,6 +30,7 @@ class Recipe:
     width: float = WIDEST_BLOCK
     rate: float = 1e-3  # jumps a unit of distance
     gap: float | None = None  # between a haplotype's crossovers, in units of distance; None does not shuffle
+    threads: int = 1
 
     def blocks(self, offset: float = 0) -> Indexes:
         first = np.unique((self.distance / self.width + offset).astype(np.int64), return_index=True)[1]
@@ -48,11 +50,13 @@ class Recipe:
         """`count` sets of groups from one shuffled panel, with staggered blocks so that their errors differ."""
         if self.gap is not None:
             minor = shuffled(minor, self.blocks(), max(self.gap / self.width, 1), rng)
-        staggered = [self.blocks(number / count) for number in range(count)]
-        return tuple(
-            build_groups(minor, blocks, self.distance, self.least, self.jump(blocks), rng)
-            for blocks in staggered
-        )
+        rngs = rng.spawn(count)
+
+        def build_one(number: int) -> Groups:
+            blocks = self.blocks(number / count)
+            return build_groups(minor, blocks, self.distance, self.least, self.jump(blocks), rngs[number])
+
+        return tuple(ordered_map(build_one, range(count), min(self.threads, count)))
 
 
 def fit_recipe(
@@ -62,13 +66,16 @@ def fit_recipe(
     along: NDArray[np.floating],
     settings: Settings,
     rng: np.random.Generator,
+    threads: int,
 ) -> Recipe:
     """`along` is each site's place on the map, in any unit, and `odds` the evidence on `held_out`."""
     sites, haplotypes = minor.shape
     by_map = (along - along[0]) * sites / max(along[-1] - along[0], 1e-9)
     growth = max(1, (haplotypes / GROUPS_GROW_UP_TO) ** 0.5) if settings.min_group > 1 else 1
     recipe = Recipe(
-        np.arange(sites) * (1 - MAP_SHARE) + by_map * MAP_SHARE, round(settings.min_group * growth)
+        np.arange(sites) * (1 - MAP_SHARE) + by_map * MAP_SHARE,
+        round(settings.min_group * growth),
+        threads=threads,
     )
     if not held_out.size:
         return replace(recipe, width=WIDEST_BLOCK / 8, gap=sites / 2 if settings.shuffle else None)

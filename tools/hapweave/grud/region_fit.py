@@ -44,11 +44,17 @@ class RegionFit:
     """Building it fits the groups' recipe. `lesson` then gives what to train, and `model` the result."""
 
     def __init__(
-        self, panel: RegionPanel, header: ModelHeader, settings: Settings, parent: Parent | None, seed: int
+        self,
+        panel: RegionPanel,
+        header: ModelHeader,
+        settings: Settings,
+        parent: Parent | None,
+        seed: int,
+        threads: int,
     ) -> None:
         self._panel, self._header, self._settings, self._parent = panel, header, settings, parent
-        self.seed = zlib.crc32(str(panel.region).encode(), seed)
-        self._rng = rng = np.random.default_rng(self.seed)
+        self._seed = zlib.crc32(str(panel.region).encode(), seed)
+        self._rng = rng = np.random.default_rng(self._seed)
         self._core, self._refines = header.core, panel.typed is None
         self._maf = np.minimum(header.frequency, 1 - header.frequency)
         self._count = settings.any_groupings if self._refines else settings.array_groupings
@@ -64,7 +70,7 @@ class RegionFit:
         self._train_sample, self._held_sample = panel.sample_of[~held], panel.sample_of[scored]
         odds = simulate_odds(self._held_out, self._maf, panel.typed, rng)
         along = panel.sites.pos if panel.centimorgans is None else panel.centimorgans
-        self._recipe = fit_recipe(self._train, self._held_out, odds, along, settings, rng)
+        self._recipe = fit_recipe(self._train, self._held_out, odds, along, settings, rng, threads)
         self._untyped = ~is_called(odds[self._core])
         self._by_groups = group_dosages(self._recipe.build(self._train, self._count, rng), odds)
 
@@ -106,6 +112,7 @@ class RegionFit:
         return Examples(np.hstack(alleles), np.hstack(dosages))
 
     def lesson(self, device: torch.device) -> Lesson:
+        torch.manual_seed(self._seed)
         settings, core, parent = self._settings, self._core, self._parent
         if settings.marker_patches:
             self._patch_start = np.union1d([0], self._inputs)
@@ -163,7 +170,7 @@ class RegionFit:
                 weights,
                 blend,
             )
-        recipe = {name: value for name, value in vars(self._recipe).items() if name != "distance"}
+        recipe = {name: getattr(self._recipe, name) for name in ("least", "width", "rate", "gap")}
         record = {
             "version": __version__,
             "settings": asdict(self._settings),

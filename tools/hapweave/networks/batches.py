@@ -1,6 +1,7 @@
 """Training batches: fresh mosaics of the panel's haplotypes, made on the device that trains."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,6 +41,7 @@ class Batches:
         device: torch.device,
     ) -> None:
         self._schedule = schedule
+        self.generator = torch.Generator(device).manual_seed(int(torch.randint(2**31, ())))
         sites, self.count = examples.alleles.shape
         self._run = run = int(
             np.clip(sites // 256, 1, 32)
@@ -56,13 +58,14 @@ class Batches:
         ]
 
     def random(self) -> Batch:
-        schedule, device = self._schedule, self._runs.device
+        schedule = self._schedule
+        chance: dict[str, Any] = {"device": self._runs.device, "generator": self.generator}
         size = (len(self._runs), schedule.batch)
-        last_switch = ((torch.rand(size, device=device) < self._switch) * self._runs).cummax(0).values
-        batch = self._of(torch.randint(self.count, size, device=device).gather(0, last_switch))
+        last_switch = ((torch.rand(size, **chance) < self._switch) * self._runs).cummax(0).values
+        batch = self._of(torch.randint(self.count, size, **chance).gather(0, last_switch))
         if not schedule.flipped + schedule.hidden:
             return batch
-        luck = torch.rand_like(batch.inputs)
+        luck = torch.rand(batch.inputs.shape, **chance)
         inputs = torch.where(luck < schedule.flipped, 1 - batch.inputs, batch.inputs)
         return Batch(
             torch.where(luck > 1 - schedule.hidden, self._frequency, inputs), batch.labels, batch.prior

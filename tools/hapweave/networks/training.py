@@ -1,7 +1,9 @@
 """The training loop of GRUD's networks."""
 
 import copy
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -36,16 +38,18 @@ class Lesson:
     best: dict[str, Tensor] | None = None
 
 
-def choose_device(name: str, threads: int) -> torch.device:
-    torch.set_num_threads(threads)
+def choose_device(name: str) -> torch.device:
+    torch.set_num_threads(1)  # the products are too small to share; regions run side by side instead
     if name.startswith("cuda") and not torch.cuda.is_available():
         raise UsageError(f"--device {name} needs a GPU and a CUDA build of torch. Use --device cpu here.")
     return torch.device(name)
 
 
-def train(lessons: Sequence[Lesson], schedule: Schedule, epochs: int) -> None:
+def train(
+    lessons: Sequence[Lesson], schedule: Schedule, epochs: int, spare_thread: bool, stop: threading.Event
+) -> None:
     """Train the lessons' networks in step, until none improves, and leave each at its best epoch."""
-    device = lessons[0].weight.device
+    device = choose_device(str(lessons[0].weight.device))  # the thread count is each thread's own
     modules = [module for lesson in lessons for module in (lesson.network, lesson.discriminator) if module]
     named = [pair for module in modules for pair in module.named_parameters()]
     decays = [weight.dim() > 1 and "bias" not in name for name, weight in named]
@@ -66,14 +70,16 @@ def train(lessons: Sequence[Lesson], schedule: Schedule, epochs: int) -> None:
         capturable=device.type == "cuda",
     )
 
+    supply = _supply(lessons, ahead=spare_thread and device.type == "cpu")
+
     def step() -> None:
         optimiser.zero_grad()
-        for lesson in lessons:
-            _add_gradients(lesson, schedule)
+        for lesson, batch in zip(lessons, next(supply), strict=True):
+            _add_gradients(lesson, batch, schedule)
         optimiser.step()
 
     if device.type == "cuda":
-        step = _recorded(step)
+        step = _recorded(step, [lesson.batches.generator for lesson in lessons])
     steps = schedule.steps or -(-max(lesson.batches.count for lesson in lessons) // schedule.batch)
     last, rate_factor = epochs, 1.0
     for epoch in track(range(epochs), "Epochs", epochs):
@@ -83,6 +89,8 @@ def train(lessons: Sequence[Lesson], schedule: Schedule, epochs: int) -> None:
                 rate.fill_(schedule.rate * min(rate_factor, (done + 1) / WARM_UP_STEPS))
             else:
                 rate.fill_(schedule.rate * schedule.decay**epoch)
+            if stop.is_set():
+                return
             step()
         if min([_epochs_since_best(lesson) for lesson in lessons]) >= schedule.patience:
             # A falling rate gains most as it nears 0, so it is brought down quickly and not cut off.
@@ -110,8 +118,22 @@ def _logits(network: RegionNetwork, batch: Batch) -> Tensor:
     return logits if batch.prior is None else logits + batch.prior
 
 
-def _add_gradients(lesson: Lesson, schedule: Schedule) -> None:
-    batch = lesson.batches.random()
+def _supply(lessons: Sequence[Lesson], ahead: bool) -> Iterator[list[Batch]]:
+    """A batch for each lesson, without end. With `ahead`, another thread makes the next meanwhile."""
+
+    def make() -> list[Batch]:
+        return [lesson.batches.random() for lesson in lessons]
+
+    while not ahead:
+        yield make()
+    with ThreadPoolExecutor(1) as maker:
+        coming = maker.submit(make)
+        while True:
+            ready, coming = coming.result(), maker.submit(make)
+            yield ready
+
+
+def _add_gradients(lesson: Lesson, batch: Batch, schedule: Schedule) -> None:
     logits = _logits(lesson.network, batch)
     # The gradient of the weighted cross-entropy, written out: the loss itself is never needed.
     gradient = logits.detach().float().sigmoid().sub_(batch.labels).mul_(lesson.weight / schedule.batch)
@@ -133,7 +155,7 @@ def _epochs_since_best(lesson: Lesson) -> int:
     return len(lesson.curve) - 1 - int(np.argmax(np.array(lesson.curve) > max(lesson.curve) - LEAST_GAIN))
 
 
-def _recorded(step: Callable[[], None]) -> Callable[[], None]:
+def _recorded(step: Callable[[], None], generators: list[torch.Generator]) -> Callable[[], None]:
     """`step` as one CUDA graph. Its kernels are so short that launching them one by one costs more."""
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
@@ -141,6 +163,8 @@ def _recorded(step: Callable[[], None]) -> Callable[[], None]:
         step()  # at a rate of 0; it creates the optimiser's state
     torch.cuda.current_stream().wait_stream(stream)
     graph = torch.cuda.CUDAGraph()
+    for generator in generators:
+        graph.register_generator_state(generator)
     with torch.cuda.graph(graph, capture_error_mode="thread_local"):
         step()
     return graph.replay

@@ -17,8 +17,13 @@ def default_threads() -> int:
     return min(cores, MOST_DEFAULT_THREADS)
 
 
-def ordered_map(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """Like `map`, on `threads` workers, with few enough items in flight that memory stays bounded."""
+def ordered_map(
+    work: Callable[[T], R], items: Iterable[T], threads: int, on_exit: Callable[[], None] = lambda: None
+) -> Iterator[R]:
+    """Like `map`, on `threads` workers, with few enough items in flight that memory stays bounded.
+
+    `on_exit` runs before waiting for the workers, so that long work can be told to stop after a Ctrl-C.
+    """
     if threads == 1:
         yield from map(work, items)
         return
@@ -32,4 +37,5 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T], threads: int) -> Ite
         while pending:
             yield pending.popleft().result()
     finally:
+        on_exit()
         pool.shutdown(cancel_futures=True)
