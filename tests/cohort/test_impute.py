@@ -134,6 +134,19 @@ def test_given_phase_is_kept_among_unphased_calls(impute, array_models, target):
     assert all(imputed.at(record).copies == record.copies for record in target.records[1::2])
 
 
+def test_merging_keeps_phase_that_is_given_only_late_in_a_chunk(cli, impute, train_example, target, tmp_path):
+    plan = ["--region-sites", 300, "--flank-kb", 20, "--flank-markers", 10, "--epochs", 1]
+    first, *later = [
+        model.path for model in find_models([train_example(*plan)]) if model.region.contig == "chr1"
+    ]
+    given = [record for record in target.records if record.contig == "chr1"][-25:]
+    cohort = target.each(lambda _, record: record if record in given else record.unphased())
+    chunks = [impute(first, cohort).path, impute(later[0], cohort, *later[1:]).path]
+    cli("merge-regions", "--output", tmp_path / "merged.bcf", *chunks)
+    merged = Vcf.read(tmp_path / "merged.bcf")
+    assert all(merged.at(record).calls == record.calls for record in given)
+
+
 @pytest.mark.parametrize("key", ["PS", "PID"])
 def test_phase_sets_hold_inside_themselves_and_are_joined(impute, array_models, target, truth, clean, key):
     turned = np.random.default_rng(1).random((len(target.records), 40)) < 0.5

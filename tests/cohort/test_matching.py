@@ -139,6 +139,17 @@ def test_23andme_text_gives_the_dosages_of_the_vcf(impute, array_models, target,
     np.testing.assert_allclose(from_text.dosages, impute(array_models, one).vcf.dosages, atol=0.002)
 
 
+def test_table_of_letters_gives_the_dosages_of_the_vcf(impute, array_models, target, tmp_path):
+    unphased = target.each(lambda _, record: record.unphased())
+    rows = [["marker", "chr", "pos", *target.samples]]
+    rows += [
+        [r.id, r.contig, str(r.pos), *(r.alt * n + r.ref * (2 - n) for n in r.copies)] for r in target.records
+    ]
+    (tmp_path / "calls.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+    from_table = impute(array_models, tmp_path / "calls.csv", "--samples-in", "columns").vcf
+    np.testing.assert_allclose(from_table.dosages, impute(array_models, unphased).vcf.dosages, atol=0.002)
+
+
 def as_plink_codes(record):
     contig = {"X": "23" if record.pos > 2_699_520 else "25"}.get(record.contig, record.contig)
     return record.but(
@@ -193,8 +204,8 @@ def test_real_chromosome_x(cli, impute, shared_data, tmp_path):
     )
     whole = Vcf.read(tmp_path / "x.vcf")
     options = ["--build", "GRCh37", "--epochs", 1, "--threads", 1, "--output", tmp_path / "models"]
-    cli("train-grud", "--panel", whole.only(range(20)).write(tmp_path / "panel.vcf"), *options)
-    held_out = whole.only(range(20, 26))
+    cli("train-grud", "--panel", whole.only(range(6, 26)).write(tmp_path / "panel.vcf"), *options)
+    held_out = whole.only(range(6))
     imputed = impute(tmp_path / "models", held_out.having(held_out.records[::3])).vcf
     assert {len(call) for record in imputed.records for call in record.calls} == {1, 3}
     for record in imputed.records:

@@ -315,7 +315,8 @@ def test_r34_region_without_markers_is_flagged_and_merges(cli, impute, array_mod
     whole = impute(array_models, holed)
     assert "Few or no typed sites in chr1:" in whole.log
     assert [record.key for record in whole.vcf.records] == [record.key for record in clean.records]
-    assert whole.report["regions"][1]["typed_sites"] == 0 and whole.report["regions"][1]["mean_r2"] < 0.1
+    _, empty, full = whole.report["regions"]
+    assert empty["typed_sites"] == 0 and empty["mean_r2"] < full["mean_r2"] / 3
 
     source = holed.write(tmp_path / "holed.vcf")
     cli(

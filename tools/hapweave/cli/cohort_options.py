@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from hapweave.cli.common import INPUT_FILE, INPUT_PATH, OUTPUT_FILE, threads_option, tmp_dir_option
+from hapweave.cli.table_options import table_options
 from hapweave.grud.request import CohortRequest
 
 _OPTIONS = [
@@ -25,7 +26,7 @@ _OPTIONS = [
         type=click.Path(dir_okay=False, path_type=Path),
         multiple=True,
         required=True,
-        help="The cohort: VCF, BCF, PLINK, 23andMe or AncestryDNA text, BAM or CRAM. "
+        help="The cohort: VCF, BCF, PLINK, 23andMe or AncestryDNA text, a table, BAM or CRAM. "
         "May repeat, or be followed by more: one file a chromosome, or files of reads.",
     ),
     click.option(
@@ -70,6 +71,7 @@ _OPTIONS = [
 
 
 def cohort_options(command: Callable[..., None]) -> Callable[..., None]:
+    command = table_options(command)
     for option in reversed(_OPTIONS):
         command = option(command)
     return command

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from hapweave.genome.calls import ABSENT, ABSENT_DOSAGE, DOSAGE_SCALE, MISSING_DOSAGE, DosageBlock
+from hapweave.genome.calls import ABSENT, ABSENT_DOSAGE, DOSAGE_SCALE, MISSING, MISSING_DOSAGE, DosageBlock
 from hapweave.genome.matching import find_sites
 from hapweave.genome.quality import frequency_and_r2
 from hapweave.genome.sites import Sites
@@ -142,7 +142,11 @@ class RegionRun:
         chosen = np.flatnonzero((sites.pos >= start) & (sites.pos <= end) & borders.phased_by_us)
 
         def block(rows: NDArray[np.intp]) -> DosageBlock:
-            return DosageBlock(sites[rows], _AS_DOSAGE[alleles[rows]], {"FLANK": np.ones(len(rows), bool)})
+            calls = alleles[rows]
+            # merge-regions turns a sample throughout a chunk, so given phase in any region must forbid it.
+            if not self._intake.likelihoods:
+                calls[self._intake.store.has_given_phase[sites.contig][:, None] & (calls >= 0)] = MISSING
+            return DosageBlock(sites[rows], _AS_DOSAGE[calls], {"FLANK": np.ones(len(rows), bool)})
 
         return (partial(block, chosen[rows]) for rows in self._runs(0, len(chosen)))
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from hapweave.formats.table_options import TableLayout
+
 _PLINK = (".bed", ".bim", ".fam", ".pgen", ".pvar", ".psam")
 
 
@@ -10,6 +12,7 @@ _PLINK = (".bed", ".bim", ".fam", ".pgen", ".pvar", ".psam")
 class CohortRequest:
     models: tuple[Path, ...]
     inputs: tuple[Path, ...]
+    layout: TableLayout | None = None
     sex: Path | None = None
     evidence: str = "auto"  # or "calls" or "likelihoods"
     min_overlap: float = 0.1
@@ -26,4 +29,11 @@ class CohortRequest:
         models = [file for path in self.models for file in (path.iterdir() if path.is_dir() else [path])]
         plink_sets = [path for path in self.inputs if path.suffix in _PLINK]
         beside = [path.with_suffix(suffix) for path in plink_sets for suffix in _PLINK]
-        return [*models, *self.inputs, *beside, self.sex, self.reference]
+        return [
+            *models,
+            *self.inputs,
+            *beside,
+            self.sex,
+            self.reference,
+            self.layout.map if self.layout else None,
+        ]

@@ -63,7 +63,7 @@ def _holds_reads(path: Path) -> bool:
 
 
 def _read_genotypes(request: CohortRequest, name: str, models: Sequence[ModelHeader], spool: Spool) -> Intake:
-    with open_genotypes(request.inputs, threads=request.threads) as source:
+    with open_genotypes(request.inputs, threads=request.threads, layout=request.layout) as source:
         if not source.samples:
             raise DataError(f"{name} has no samples. Give a file with genotypes, not a list of sites.")
         marker = None if len(request.inputs) > 1 else Marker.parse(source.meta, source.samples)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.genome.calls import ABSENT, MISSING, CallBlock
+from hapweave.genome.ligation import orientation
 from hapweave.genome.matching import Recipe
 from hapweave.genome.sites import Sites
 from hapweave.grud.cohort.spool import Spool
@@ -54,6 +55,7 @@ class Store:
         self.samples = samples
         self.has_phase_sets = False
         self.has_likelihoods = np.zeros(samples, bool)
+        self.has_given_phase: dict[str, NDArray[np.bool_]] = {}  # by contig; outside any phase set
         self._spool = spool
         self._blocks: list[_Block] = []
         self._by_contig: dict[str, list[_Block]] = {}
@@ -70,6 +72,10 @@ class Store:
         if block.likelihoods is not None:
             columns["likelihoods"] = _whole_phreds(block.likelihoods)
             self.has_likelihoods |= columns["likelihoods"].max(axis=0).max(axis=1) > 0
+        given = self.has_given_phase.setdefault(contig, np.zeros(self.samples, bool))
+        if not given.all() and block.phased.any():
+            phased = block.phased if block.phase_set is None else block.phased & (block.phase_set == 0)
+            given |= (phased & (orientation(block.alleles) != 0)).any(axis=0)
         if self._waiting and self._waiting[0][0].contig != block.sites.contig:
             self.flush()
         self._waiting.append((block.sites, columns))
