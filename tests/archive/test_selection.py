@@ -156,11 +156,11 @@ def test_the_lossy_report_counts_the_calls_that_changed(example, tmp_path, cli):
 
 
 def test_a_vcf_archive_as_a_fileset(example, tmp_path, pack, unpack):
-    unpack(pack(example / "truth.vcf.gz"), "out.bed", "--region", "chr2")
+    unpack(pack(example / "breeding.vcf.gz"), "out.bed", "--region", "chr2")
     command = [
         "plink2",
         "--vcf",
-        example / "truth.vcf.gz",
+        example / "breeding.vcf.gz",
         "--chr",
         "2",
         "--make-bed",

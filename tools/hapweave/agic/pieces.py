@@ -159,7 +159,12 @@ def encode_pieces(source: Path, makers: Iterable[Callable[[], Piece]], threads: 
         piece = make()
         text_size = sum(sum(map(len, column)) for column in piece.cells)
         stream_size = sum(map(len, piece.site_streams + piece.sample_streams + piece.fields))
-        sizes = text_size, 2 * stream_size, 16 * piece.rows * len(piece.cells), np.size(piece.calls)
+        sizes = (
+            text_size,
+            2 * stream_size,
+            16 * piece.rows * len(piece.cells),
+            getattr(piece.calls, "size", 0),
+        )
         if max(sizes) > MOST_BYTES:
             raise DataError(
                 f"{source} has a header, labels or a record too large for an archive. Split the file."

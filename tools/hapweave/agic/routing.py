@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hapweave.agic.models.calls import END_OF_CALL
 from hapweave.agic.models.lanes import address, advance, copy
-from hapweave.agic.models.mixer import Pointer, routine, step
+from hapweave.agic.models.mixer import Pointer, routine, step, widen
 from hapweave.agic.models.votes import LONGEST_CALL
 from hapweave.formats.bcf_layout import CHAR, INT8, INT16
 from hapweave.support.jit import kernel
@@ -129,7 +129,7 @@ def _move(route: tuple, stream: int, size: int) -> int:
 def _move_number(route: tuple, stream: int, size: int) -> int:
     at, value = _move(route, stream, size), 0
     for place in range(size if at >= 0 else 0):
-        value |= np.int64(route[1][at + place]) << 8 * place
+        value |= widen(route[1][at + place]) << 8 * place
     return value
 
 
@@ -259,7 +259,7 @@ def _move_cell(route: tuple, stream: int, first_stop: int, second_stop: int) -> 
         source, at, limit = store, walk[CURSORS + stream], walk[ENDS + stream]
     key = 0
     for place in range(at, limit):
-        byte = np.int64(source[place])
+        byte = widen(source[place])
         if byte in (TAB, NEWLINE, first_stop, second_stop):
             return (byte if _move(route, stream, place + 1 - at) >= 0 else NEWLINE), key
         key = (key * 31 + byte) & 0xFFFFFF
@@ -272,7 +272,7 @@ def _read_call(text: Pointer, at: int, call: Pointer, ploidy: int) -> tuple[int,
     """Parse a GT into `ploidy` bytes. Return its end and its length, 0 if it would print otherwise."""
     length, phased = 0, 0
     while True:
-        allele = np.int64(text[at]) - ZERO
+        allele = widen(text[at]) - ZERO
         if allele == DOT - ZERO:
             allele = -1
         elif not 0 <= allele <= 9:
@@ -290,13 +290,13 @@ def _read_call(text: Pointer, at: int, call: Pointer, ploidy: int) -> tuple[int,
             for part in range(length, ploidy):
                 call[part] = END_OF_CALL
             return at, (length if after in (TAB, COLON, NEWLINE) else 0)
-        phased, at = np.int64(after == BAR), at + 1
+        phased, at = widen(after == BAR), at + 1
 
 
 @step
 def _write_call(text: Pointer, at: int, call: Pointer, ploidy: int) -> int:
     for part in range(ploidy):
-        byte = np.int64(call[part])
+        byte = widen(call[part])
         if byte > 127:
             break
         if part:
@@ -375,7 +375,7 @@ def _walk_text(
         if direction == SPLIT:
             stored[cursor] = shape
         elif direction == JOIN:
-            shape = np.int64(stored[cursor])
+            shape = widen(stored[cursor])
         walk[CURSORS + LINE_SHAPE] += 1
 
         row = advance(address(calls), number * samples * ploidy)

@@ -158,7 +158,7 @@ def _text_to_bcf(name: Path, text: Path, path: Path) -> None:
                 convert(_with_header(text, str(source.header).encode()))
         if index_path(text).exists():
             try:
-                pysam.tabix_index(str(binary), preset="bcf", csi=True, force=True)
+                pysam.tabix_index(str(binary), preset="bcf", csi=True, force=True)  # type: ignore[arg-type]
             except OSError:
                 log.warning("htslib cannot index the positions of %s, so the output has no index.", name)
     except (OSError, ValueError) as error:

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hapweave.agic.archive import MOST_SAMPLES
 from hapweave.agic.models.mixer import finish, new_decoder, new_encoder
 from hapweave.agic.models.runs import RunModel
 from hapweave.agic.models.votes import HETEROZYGOUS, LONGEST_CALL, MAJOR, UNCALLED, VoteModel
 
 RUNS, VOTES_ON_CALLS, VOTES_ON_ALLELES = 1, 2, 3
 END_OF_CALL = 0x81  # pads a call of lower ploidy, as in BCF
-_STRIPE = 1 << 14  # samples that one vote model takes, so that threads can share a wide cohort
-_FEWEST_COLUMNS_FOR_RUNS = 600
+_STRIPE = 1 << 13  # samples that one vote model takes, so that threads can share a wide cohort
+_MOST_SAMPLES_FOR_VOTES = 1 << 15
 _BLOCK_ROWS = {RUNS: 16384, VOTES_ON_CALLS: 512, VOTES_ON_ALLELES: 512}  # starting anew costs runs much more
 _FEWEST_CALLS_A_BLOCK = 4_000_000
 _ROWS_LOOKED_AT = 64
@@ -42,17 +43,19 @@ def choose_method(calls: NDArray[np.uint8], genotypes: bool) -> Method:
     rows, samples, size = calls.shape
     if not genotypes:
         return Method(VOTES_ON_CALLS, samples, size, 0)
-    some = calls[:: -(-rows // _ROWS_LOOKED_AT), :: -(-samples // 4096)]
+    some = calls[:: -(-rows // _ROWS_LOOKED_AT), :: -(-samples // 1024)].transpose(2, 0, 1).copy()
     called = (some > 1) & (some != END_OF_CALL)
-    flagged = 2 * np.count_nonzero(some & called, axis=(0, 1)) > np.count_nonzero(called, axis=(0, 1))
-    phase = sum(1 << part for part in np.flatnonzero(flagged).tolist())
+    flagged = [
+        2 * np.count_nonzero(part & known) > np.count_nonzero(known)
+        for part, known in zip(some, called, strict=True)
+    ]
+    phase = sum(1 << part for part in range(size) if flagged[part])
     haplotypes = size == 1 or phase > 0
-    gaps = np.mean(some <= 1)
-    carriers = np.mean((some[:, :, -1] > 3) & called[:, :, -1], axis=1)
-    mostly_rare = np.median(np.minimum(carriers, 1 - carriers)) < 0.02
-    if samples * size >= _FEWEST_COLUMNS_FOR_RUNS and (
-        (phase and gaps < 0.002) or (mostly_rare and samples > 4096)
-    ):
+    gaps = np.count_nonzero(some <= 1) / some.size
+    carriers = np.count_nonzero((some[-1] > 3) & called[-1], axis=1) / some.shape[2]
+    mostly_rare = np.mean(np.minimum(carriers, 1 - carriers) < 0.02) > 0.5
+    long_runs = phase > 0 or mostly_rare
+    if samples > _MOST_SAMPLES_FOR_VOTES or (long_runs and samples >= (300 if gaps < 0.002 else 4096)):
         return Method(RUNS, samples, size, phase)
     return Method(VOTES_ON_ALLELES if haplotypes else VOTES_ON_CALLS, samples, size, phase)
 
@@ -68,10 +71,8 @@ class CallModels:
     """Codes the calls of one piece. `borrow(stage, make)` lends the block's model for a stripe of samples."""
 
     def __init__(self, method: Method, borrow: Callable[..., AbstractContextManager]) -> None:
-        if (
-            method.model not in (RUNS, VOTES_ON_CALLS, VOTES_ON_ALLELES)
-            or not 0 < method.size <= LONGEST_CALL
-        ):
+        most = {RUNS: MOST_SAMPLES, VOTES_ON_CALLS: MOST_SAMPLES, VOTES_ON_ALLELES: _MOST_SAMPLES_FOR_VOTES}
+        if not (0 < method.samples <= most.get(method.model, 0) and 0 < method.size <= LONGEST_CALL):
             raise ValueError("its calls are coded in an unknown way")
         self._method, self._borrow = method, borrow
         count = 1 if method.model == RUNS else -(-method.samples // _STRIPE)

@@ -18,6 +18,7 @@ from hapweave.agic.models.mixer import (
     Pointer,
     new_mixers,
     step,
+    widen,
 )
 from hapweave.support.jit import kernel
 
@@ -134,7 +135,7 @@ def _code_cells(
             same = not decoding and stop - start == above_size
             for offset in range(above_size if same else 0):
                 same &= text[start + offset] == text[above + offset]
-            if code_bits(coding, 0, (shape, shape + 2, shape + 4, shape + 6), 0, 1, np.int64(same)):
+            if code_bits(coding, 0, (shape, shape + 2, shape + 4, shape + 6), 0, 1, widen(same)):
                 at += above_size
                 if at > len(text_array):
                     return False
@@ -152,7 +153,7 @@ def _code_cells(
                 ):
                     value = value * 10 + text[at + digits] - ZERO
                     digits += 1
-                symbol = NUMBER if digits else np.int64(text[at])
+                symbol = NUMBER if digits else widen(text[at])
             short = hashed(column, recent & 0x3FFFF)
             exact, rough = shape & GUESSES - 1, short & GUESSES - 1
             guess = (guesses[exact] if guesses[exact] else guesses[rough]) - 1
@@ -163,7 +164,7 @@ def _code_cells(
                 hashed(short, guess),
             )
             hint = min(column, 7) << 3 | hits & 3 | (guesses[exact] > 0) << 2
-            hit = code_bits(coding, 0, contexts, 64 + hint, 1, np.int64(symbol == guess))
+            hit = code_bits(coding, 0, contexts, 64 + hint, 1, widen(symbol == guess))
             if hit:
                 symbol = guess
             else:

@@ -1,9 +1,7 @@
 """Coding under hashed contexts: each has an adaptive counter, and a mixer weighs the counters."""
 
-import numpy as np
-
 from hapweave.agic.models.lanes import bit_length
-from hapweave.agic.models.mixer import Pointer, code, log2, mixer_at, routine, step
+from hapweave.agic.models.mixer import Pointer, code, log2, mixer_at, routine, step, widen
 
 COUNTERS = 1 << 19
 
@@ -19,7 +17,7 @@ def _counter(counters: Pointer, context: int, node: int) -> tuple[int, int, int,
     """A counter's place, its word (check, count, chance), its log odds, and both as a feature."""
     key = hashed(context, node)
     place, check = key >> 16 & COUNTERS - 1, key & 0x7FF
-    word = np.int64(counters[place])
+    word = widen(counters[place])
     if word >> 20 != check or word == 0:
         word = check << 20 | 0x8000
     odds = log2((word & 0xFFFF) + 1) - log2(0x10000 - (word & 0xFFFF))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hapweave.agic.models.counters import COUNTERS, code_bits, hashed
 from hapweave.agic.models.lanes import address, advance, copy
-from hapweave.agic.models.mixer import DECODING, REGISTERS, Pointer, new_mixers, step
+from hapweave.agic.models.mixer import DECODING, REGISTERS, Pointer, new_mixers, step, widen
 from hapweave.support.jit import kernel
 
 FIRST_STREAM, KEY_STREAM = 0, 2  # the streams that start a record, and that name the field which follows
@@ -103,7 +103,7 @@ def _code_values(
         name = hashed(key, stream)  # a field is known by what comes before it
         field = name >> 20 & FIELDS - 1
         own, value = advance(fields, field * 8), advance(address(text), at)
-        stream, length = np.int64(owners[at]), 0
+        stream, length = widen(owners[at]), 0
         while (
             not coder_array[DECODING]
             and length < min(LONGEST, len(text) - at)
@@ -135,8 +135,8 @@ def _code_values(
                 hashed(guesses[max(turn, 2)], hint + 64),
                 tag,
             )
-            if code_bits(coding, 0, contexts, hint, 1, np.int64(_holds(slot, stream, value, length))):
-                found, stream, length = turn, np.int64(slot[3]), np.int64(slot[2])
+            if code_bits(coding, 0, contexts, hint, 1, widen(_holds(slot, stream, value, length))):
+                found, stream, length = turn, widen(slot[3]), widen(slot[2])
                 if at + length > len(text):
                     return False
                 copy(value, advance(slot, 4), length)
@@ -157,7 +157,7 @@ def _code_values(
                     hashed(name + length * 32 + place, byte if length > 5 else 0),
                 )
                 value[place] = byte = code_bits(
-                    coding, 2, contexts, min(place, 7) * 8 + min(length - place, 7), 8, np.int64(value[place])
+                    coding, 2, contexts, min(place, 7) * 8 + min(length - place, 7), 8, widen(value[place])
                 )
                 prefix = hashed(prefix, byte)
 

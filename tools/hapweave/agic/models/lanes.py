@@ -7,9 +7,10 @@ the same on every machine.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+intrinsic: Any = extending.intrinsic  # callers leave out the first parameter, which is numba's own
 
 UNITS = 16  # hidden units of a mixer
 VALUES = 256  # values that one feature can take

@@ -16,6 +16,7 @@ from hapweave.agic.models.lanes import UNITS, VALUES, advance, backward, bit_len
 
 F = TypeVar("F", bound=Callable[..., Any])
 Pointer = Any  # what `lanes.address` returns
+widen: Any = np.int64  # inside a kernel, this is what `int` is
 
 LOW, HIGH, WINDOW, USED, SIZE, DECODING = range(6)  # a coder's registers; its bytes follow them
 REGISTERS = 6
@@ -106,7 +107,7 @@ def _code_chance(coder: Pointer, data: Pointer, chance: int, bit: int) -> int:
     low, high = coder[LOW], coder[HIGH]
     middle = low + ((high - low) >> 16) * chance
     if coder[DECODING]:
-        bit = np.int64(coder[WINDOW] <= middle)
+        bit = widen(coder[WINDOW] <= middle)
     if bit:
         high = middle
     else:
@@ -115,7 +116,7 @@ def _code_chance(coder: Pointer, data: Pointer, chance: int, bit: int) -> int:
         used = coder[USED]
         if coder[DECODING]:
             coder[WINDOW] = (coder[WINDOW] << 8 & RANGE_MASK) | (
-                np.int64(data[used]) if used < coder[SIZE] else 0
+                widen(data[used]) if used < coder[SIZE] else 0
             )
         elif used < coder[SIZE]:
             data[used] = high >> TOP_SHIFT
@@ -132,7 +133,7 @@ def code(
 ) -> int:
     """Code a bit and learn from it. The mixer corrects the log odds `prior`; features and gate are bytes."""
     odds = max(-SUREST, min(SUREST, prior + forward(mixer, features, gate)))
-    chance = np.int64(CHANCES[np.uint64((odds >> 2) + 1024)])
+    chance = widen(CHANCES[np.uint64((odds >> 2) + 1024)])
     bit = _code_chance(coder, data, chance, bit)
     error = (bit << 16) - chance
     if abs(error) < LEAST_ERROR:
@@ -157,7 +158,7 @@ def code_count(coder: Pointer, data: Pointer, mixer: Pointer, first: int, second
     length, place, result, measuring = 0, 0, 1, True
     while measuring or place > 0:
         if measuring:
-            node, bit = length, np.int64(value >> (length + 1) > 0)
+            node, bit = length, widen(value >> (length + 1) > 0)
         else:
             place -= 1
             node, bit = 32 + min(length, 13) * 16 + (result if result < 16 else 0), value >> place & 1

@@ -20,6 +20,7 @@ from hapweave.agic.models.mixer import (
     mixer_at,
     new_mixers,
     step,
+    widen,
 )
 from hapweave.support.jit import kernel
 
@@ -158,7 +159,25 @@ def _latest(differed: Pointer, length: int, known: int) -> int:
     most = np.int32(known)
     for place in range(length):
         most = max(most, differed[place])
-    return np.int64(most)
+    return widen(most)
+
+
+@step
+def _stretch(hazard: Pointer, classes: Pointer, start: int, width: int) -> tuple[int, int]:
+    """The total hazard and the end of the stretch that begins at `start`."""
+    mass, end = widen(hazard[classes[start]]), start + 1
+    if mass >= ALONE:
+        return mass, end
+    while end + 8 <= width and mass < STRETCH:
+        more = 0
+        for offset in range(8):
+            more += hazard[classes[end + offset]]
+        if more >= ALONE:
+            break
+        mass, end = mass + more, end + 8
+    while end < width and mass < STRETCH and hazard[classes[end]] < ALONE:
+        mass, end = mass + hazard[classes[end]], end + 1
+    return mass, end
 
 
 @step
@@ -218,7 +237,7 @@ def _code_rows(
             for run in range(2, changes + 1):
                 shape += 6 * (shape < 6 and symbols[run] != symbols[run & 1])
         major = (
-            code_count(coder, data, mixer_at(mixers, MAJOR), 0, registers[LAST_MAJOR], np.int64(symbols[0]))
+            code_count(coder, data, mixer_at(mixers, MAJOR), 0, registers[LAST_MAJOR], widen(symbols[0]))
             & 255
         )
         changes = code_count(coder, data, mixer_at(mixers, CHANGES), registers[LAST_CHANGES], major, changes)
@@ -244,7 +263,7 @@ def _code_rows(
         last_carried, last_changed = 0, 0
         for run in range(changes):
             target = starts[run + 1]
-            minor = np.int64(symbols[run] != major)
+            minor = widen(symbols[run] != major)
             hazard = advance(table, minor * CLASSES)
             flag = minor << 7  # every feature has a half for each kind of run
             left = log2(changes - run)
@@ -254,17 +273,11 @@ def _code_rows(
                 if place >= width:
                     return False
                 if not inside:
-                    mass, end = np.int64(hazard[classes[place]]), place + 1
-                    while hazard[classes[place]] < ALONE and end < width and mass < STRETCH:
-                        more = hazard[classes[end]]
-                        if more >= ALONE:
-                            break
-                        mass += more
-                        end += 1
+                    mass, end = _stretch(hazard, classes, place, width)
                 elif end == place + 1:
                     break
-                column = np.int64(order[place])
-                past = np.int64(history[column])
+                column = widen(order[place])
+                past = widen(history[column])
                 pace = flag | max(0, min(127, 100 + (left - log2(width - place) >> 6)))
                 so_far, waited = flag | level(place - starts[run]), flag | level(spent >> 10)
                 ahead = flag | min(changes - run, 7) << 4 | (place * to_neighbourhood >> 34)
@@ -284,7 +297,7 @@ def _code_rows(
                         stretch,
                         minor,
                         odds,
-                        np.int64(target < end),
+                        widen(target < end),
                     )
                     if not inside:
                         if minor:
@@ -307,17 +320,17 @@ def _code_rows(
                             half,
                             minor,
                             odds,
-                            np.int64(target < middle),
+                            widen(target < middle),
                         ):
                             end, mass = middle, part
                         else:
                             place, mass, spent = middle, mass - part, spent + part
                     continue
 
-                own = np.int64(hazard[classes[place]])
+                own = widen(hazard[classes[place]])
                 odds = log2(own) - log2((mass if inside else CERTAIN + 1) - own)
                 above, below = clock - differed[place], clock - differed[place + 1]
-                upper = np.int64(order[max(place - 1, 0)])
+                upper = widen(order[max(place - 1, 0)])
                 split = differed[place] & SPLITS - 1
                 outcomes = splits[split] & 255 if splits[split] >> 8 == stamp else 1
                 carriers_nearby = counts[column * to_neighbourhood >> 32]
@@ -350,7 +363,7 @@ def _code_rows(
                     features,
                     2 * minor + inside,
                     odds,
-                    np.int64(target == place),
+                    widen(target == place),
                 )
                 outcomes = outcomes * 2 + bit
                 splits[split] = stamp << 8 | (outcomes if outcomes < 32 else outcomes & 15 | 16)
@@ -361,7 +374,7 @@ def _code_rows(
 
             starts[run + 1] = place
             run_length, next_flag = place - starts[run], 128 - flag
-            opening, outsider = clock - differed[place], np.int64(order[max(place - 1, 0)])
+            opening, outsider = clock - differed[place], widen(order[max(place - 1, 0)])
             earlier_length = starts[run] - starts[max(run - 1, 0)]
             last_length = next_flag | (run > 0) << 6 | level(run_length)
             last_carried, last_changed = carried[outsider], changed[order[place]]
@@ -370,7 +383,7 @@ def _code_rows(
                 mean_minor += log2(run_length + 1) - mean_minor >> 1
                 minors, minor_runs = minors + run_length, minor_runs + 1
                 for inner in range(starts[run], place):
-                    column = np.int64(order[inner])
+                    column = widen(order[inner])
                     carried[column] = stamp
                     counts[column * to_neighbourhood >> 32] += 1
                     always &= history[column]
@@ -382,16 +395,15 @@ def _code_rows(
             density = next_flag | mean_spent >> 7
 
             before, current, symbol = (
-                np.int64(symbols[run - 1]) if run else 255,
-                np.int64(symbols[run]),
-                np.int64(symbols[run + 1]),
+                widen(symbols[run - 1]) if run else 255,
+                widen(symbols[run]),
+                widen(symbols[run + 1]),
             )
             returns = run > 0
             if returns and several_symbols:
                 again = (before, current, last_length, level(opening))
                 returns = (
-                    code(coder, data, mixer_at(mixers, RETURN), again, minor, 0, np.int64(symbol == before))
-                    == 1
+                    code(coder, data, mixer_at(mixers, RETURN), again, minor, 0, widen(symbol == before)) == 1
                 )
             symbols[run + 1] = (
                 before

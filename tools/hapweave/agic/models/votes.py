@@ -20,6 +20,7 @@ from hapweave.agic.models.mixer import (
     mixer_at,
     new_mixers,
     step,
+    widen,
 )
 from hapweave.support.jit import kernel
 
@@ -102,7 +103,7 @@ def _assign_roles(calls: Pointer, columns: int, roles: Pointer, palette: Pointer
             palette[role] = distinct[best]
             placed += counts[best]
             counts[best] = 0
-    return np.int64(placed < columns)
+    return widen(placed < columns)
 
 
 @step
@@ -130,7 +131,7 @@ def _settle(
     """Bayes' rule for a panel. A wrong voter keeps 1 / 2**doubt of its weight; all get `floor`."""
     right = sums[0] if role == 0 else sums[1] if role == 1 else sums[2]
     evidence = right + ((sums[0] + sums[1] + sums[2] - right) >> doubt) + 1
-    factor = np.int64(np.uint32((65535 - steps * VOTERS * floor) << 14) // np.uint32(evidence))
+    factor = widen(np.uint32((65535 - steps * VOTERS * floor) << 14) // np.uint32(evidence))
     reweigh(weights, votes, steps, 1 << role, factor, factor >> doubt, floor)
 
 
@@ -164,7 +165,7 @@ def _code_rows(
             for column in range(columns):
                 call = 0
                 for part in range(ploidy):
-                    call |= np.int64(row[column * ploidy + part]) << 8 * part
+                    call |= widen(row[column * ploidy + part]) << 8 * part
                 calls[column] = call
             others = _assign_roles(calls, columns, address(roles), palette)
         above, present = 0, 0
@@ -237,10 +238,10 @@ def _code_rows(
                     gap_features,
                     seen,
                     odds,
-                    np.int64(role == UNCALLED),
+                    widen(role == UNCALLED),
                 )
                 role = role if known else UNCALLED
-                gap = np.int64(not known)
+                gap = widen(not known)
                 gaps += gap
                 gap_run = gap_run << 1 | gap
                 recent_gaps += (gap << 16) - recent_gaps >> 5
@@ -252,12 +253,10 @@ def _code_rows(
                 other_features = (
                     level(seen_others * 256 // (column + 1)),
                     left + (left >> 8) * 16,
-                    np.int64(sample[LAST_OTHER] >> 48 == stamp - 1 & 0x7FFF),
+                    widen(sample[LAST_OTHER] >> 48 == stamp - 1 & 0x7FFF),
                     _byte(allele_sample),
                 )
-                if code(
-                    coder, data, mixer_at(mixers, IS_OTHER), other_features, 0, 0, np.int64(role == OTHER)
-                ):
+                if code(coder, data, mixer_at(mixers, IS_OTHER), other_features, 0, 0, widen(role == OTHER)):
                     value = 0
                     for part in range(ploidy):
                         byte = code_count(
@@ -273,7 +272,7 @@ def _code_rows(
                     sample[LAST_OTHER] = value | (stamp & 0x7FFF) << 48
                     seen_others += 1
 
-            guess = np.int64(allele_sample + allele_site > 0)
+            guess = widen(allele_sample + allele_site > 0)
             if by_sample[2] + by_site[2] > by_sample[guess] + by_site[guess]:
                 guess = HETEROZYGOUS
             if known and varies:
@@ -315,7 +314,7 @@ def _code_rows(
                     features,
                     seen,
                     het_sample + het_site >> 1,
-                    np.int64(role == HETEROZYGOUS),
+                    widen(role == HETEROZYGOUS),
                 ):
                     role = HETEROZYGOUS
                 elif present & 2:
@@ -326,7 +325,7 @@ def _code_rows(
                         features,
                         seen,
                         allele_sample + allele_site >> 1,
-                        np.int64(role == MINOR),
+                        widen(role == MINOR),
                     )
                 else:
                     role = MAJOR
@@ -339,7 +338,7 @@ def _code_rows(
                 tables[cell5] = mark | recent5 << 2 & 255
                 _settle(weights, votes, steps, by_sample, role, 7, 8)
                 _settle(site_weights, site_votes, 2 * SITES // VOTERS, by_site, role, 4, 16)
-                miss = np.int64(role != guess)
+                miss = widen(role != guess)
                 minors += role == MINOR
                 hets += role == HETEROZYGOUS
                 misses += miss

@@ -1,0 +1,112 @@
+"""The lossless codec beside GTShark: size on every real set, time on 1kg-chr20 and on ten times that."""
+
+import hashlib
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import DATA, Bench, arguments, run, target
+from hapweave.formats.reader import open_genotypes
+from hapweave.formats.writer import OutputHeader, open_writer
+from hapweave.genome.calls import CallBlock
+
+# Each set, and how many times smaller than GTShark's two files its archive must be.
+SETS = {
+    "sorghum-magic/genotypes.bcf": 1.0,
+    "maize-mdp/genotypes.bcf": 1.0,
+    "soynam/genotypes.bcf": 1.8,
+    "rice44k/genotypes.bcf": 1.15,
+    "1kg-chr20/panel.bcf": 1.15,
+    "1kg30x-chr21-22/panel.bcf": 1.0,
+    "1kg-chrX-nonpar/small.chrX.vcf.gz": 1.0,
+    "user-arrays/EUR_test.vcf.gz": 1.0,
+    "yeast-cross/genotypes.bcf": 1.0,
+}
+COPIES = 10
+
+
+def printed(path: Path) -> bytes:
+    """A digest of what bcftools prints for a file."""
+    with subprocess.Popen(["bcftools", "view", "--no-version", path], stdout=subprocess.PIPE) as view:
+        digest = hashlib.file_digest(view.stdout, "sha256").digest()
+    if view.returncode:
+        raise subprocess.CalledProcessError(view.returncode, view.args)
+    return digest
+
+
+def sizes(bench: Bench) -> list[dict]:
+    archive, restored, peer = (bench.scratch / name for name in ("set.agic", "set.out", "peer"))
+    rows, targets = [], []
+    for name, factor in list(SETS.items())[: 2 if bench.quick else None]:
+        source, label = DATA / name, Path(name).parent.name
+        run("agic-compress", "--input", source, "--output", archive, "--threads", bench.threads)
+        run("agic-decompress", "--input", archive, "--output", restored, "--threads", bench.threads)
+        row = {"set": label, "input bytes": source.stat().st_size, "archive bytes": archive.stat().st_size}
+        if bench.has("gtshark"):
+            run("gtshark", "compress-db", source, peer)
+            row["GTShark bytes"] = sum(Path(f"{peer}{ending}").stat().st_size for ending in ("_gt", "_db"))
+            row["times smaller"] = row["GTShark bytes"] / row["archive bytes"]
+        rows.append(row | {"bcftools prints the same": printed(restored) == printed(source)})
+        targets.append(target(f"{label}: times smaller than GTShark", row.get("times smaller"), least=factor))
+    bench.table("Size, counting every byte", rows)
+    return targets
+
+
+def lengthened(bench: Bench, path: Path, copies: int) -> Path:
+    """Copies of a contig end to end, each with the samples in another order so that none repeats the last."""
+
+    def make(folder: Path) -> None:
+        source, rng, shift = open_genotypes(path), np.random.default_rng(1), 0
+        header = OutputHeader(source.samples, dict.fromkeys(source.contigs), fields=("GT",))
+        with open_writer(folder / "long.bcf", header) as writer:
+            for _ in range(copies):
+                order = rng.permutation(len(source.samples))
+                for block in source.blocks():
+                    sites = replace(block.sites, pos=block.sites.pos + shift)
+                    writer.write(CallBlock(sites, block.alleles.take(order, 1), block.phased.take(order, 1)))
+                shift = int(sites.pos[-1])
+        # Written again by htslib, as users' files are.
+        run("bcftools", "view", "-Ob", "-o", folder / "copies.bcf", folder / "long.bcf")
+        for name in ("long.bcf", "long.bcf.csi"):
+            (folder / name).unlink()
+
+    return bench.cached(f"{path.parent.name}-times-{copies}", make) / "copies.bcf"
+
+
+def times(bench: Bench) -> list[dict]:
+    archive, restored, peer = (bench.scratch / name for name in ("timed.agic", "timed.bcf", "timed"))
+    source = DATA / ("yeast-cross/genotypes.bcf" if bench.quick else "1kg-chr20/panel.bcf")
+    name, copies = source.parent.name, 2 if bench.quick else COPIES
+    threads = ("--threads", bench.threads)
+    run("agic-compress", "--input", source, "--output", archive, "--verify")  # compiles the kernels
+    rows, targets = [], []
+    for label, path, most in (
+        (name, source, 3),
+        (f"{copies} x {name}", lengthened(bench, source, copies), 1.5),
+    ):
+        jobs = {
+            "compress": (("--input", path, "--output", archive), (path, peer)),
+            "decompress": (("--input", archive, "--output", restored), ("-b", peer, restored)),
+        }
+        for job, (our_options, peer_options) in jobs.items():
+            ours, ratio = bench.time(f"agic-{job}", *our_options, *threads), None
+            rows.append({"input": label, "job": job, "tool": "hapweave"} | ours.cells())
+            if bench.has("gtshark"):
+                theirs = bench.time("gtshark", f"{job}-db", *peer_options)
+                rows.append({"input": label, "job": job, "tool": "GTShark"} | theirs.cells())
+                ratio = ours.wall / theirs.wall
+            targets.append(target(f"{label}, {job}: times GTShark's wall time", ratio, most=most))
+            targets.append(target(f"{label}, {job}: peak MB", ours.peak_mb, most=1000))
+    bench.table("Time from and to BCF", rows)
+    return targets
+
+
+def main() -> None:
+    bench = Bench("compression", arguments(__doc__).parse_args())
+    bench.table("Targets", (sizes(bench) if bench.accuracy else []) + (times(bench) if bench.timing else []))
+
+
+if __name__ == "__main__":
+    main()
