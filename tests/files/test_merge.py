@@ -224,6 +224,11 @@ def test_bad_sets_of_chunks_are_refused(tmp_path, cli, make, message, kind):
     assert list(tmp_path.glob("out/*")) == []
 
 
+def test_a_key_without_a_definition_is_named(tmp_path, cli):
+    path = write_vcf(tmp_path / "a.vcf", ["a"], ["1 5 A C XX=1 GT 0/1"])
+    assert "1:5 has the key XX" in cli("merge-regions", "--output", tmp_path / "o.bcf", path, status=1).stderr
+
+
 def test_the_output_may_not_be_a_chunk(tmp_path, cli):
     path = chunk(tmp_path / "a.bcf")
     assert "is an input" in cli("merge-regions", "--output", path, path, status=2).stderr

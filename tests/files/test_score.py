@@ -195,6 +195,16 @@ def test_sites_are_joined_by_alleles_and_the_rest_is_counted(tmp_path):
     assert (entry["samples_only_in_truth"], entry["samples_only_in_imputed"]) == (["c"], ["z"])
 
 
+def test_a_filled_table_is_scored_on_its_hidden_calls(tmp_path, cli):
+    for name, rows in (("truth", "0,1,2 2,0,1"), ("masked", "NA,1,2 2,NA,NA"), ("imputed", "0,1,2 2,0,0")):
+        first, second = rows.split()
+        (tmp_path / name).write_text(f"id,m1,m2,m3\nA,{first}\nB,{second}\n")
+    inputs = [word for name in ("truth", "masked", "imputed") for word in (f"--{name}", tmp_path / name)]
+    cli("score-r2", *inputs, "--samples-in", "rows", "--output", tmp_path / "out")
+    overall = json.loads((tmp_path / "out/scores.json").read_text())["imputed"][0]["overall"]
+    assert (overall["calls"], overall["concordance"]) == (3, pytest.approx(2 / 3))
+
+
 def test_files_cut_into_different_blocks_are_joined_whole(tmp_path):
     """Three variants share each position, so blocks end inside one."""
     rng = np.random.default_rng(3)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from hapweave.cli.common import INPUT_FILE, OUTPUT_DIR, executable, threads_option
+from hapweave.cli.table_options import table_options
 
 _FIELD = click.Choice(["auto", "DS", "GT"], case_sensitive=False)
 
@@ -48,6 +49,7 @@ _FIELD = click.Choice(["auto", "DS", "GT"], case_sensitive=False)
 @click.option(
     "--output", type=OUTPUT_DIR, required=True, help="Folder for report.html, scores.json and the tables."
 )
+@table_options
 @threads_option
 def main(output: Path, **options: Any) -> None:
     """Measure imputed genotypes against true ones: r2 and concordance by MAF, site, sample and group.

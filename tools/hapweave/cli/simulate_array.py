@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from hapweave.cli.common import INPUT_FILE, OUTPUT_DIR, executable, seed_option, threads_option
+from hapweave.cli.table_options import table_options
+from hapweave.formats.table_options import TableLayout
 from hapweave.support.errors import UsageError
 
 _RATE = click.FloatRange(0, 1)
@@ -37,6 +39,7 @@ _RATE = click.FloatRange(0, 1)
     help="Give the target likelihoods (PL) at SNPs, from reads of this mean depth, in place of calls.",
 )
 @click.option("--output", type=OUTPUT_DIR, required=True, help="Folder to write to.")
+@table_options
 @seed_option
 @threads_option
 def main(
@@ -49,6 +52,7 @@ def main(
     error_rate: float,
     coverage: float | None,
     output: Path,
+    layout: TableLayout,
     seed: int,
     threads: int,
 ) -> None:
@@ -70,6 +74,7 @@ def main(
         density=density,
         holdout=None if holdout is None else _count_or_file(holdout),
         noise=Noise(unphase, missing_rate, error_rate, coverage),
+        layout=layout,
         seed=seed,
         threads=threads,
     )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hapweave.evaluation.counts import allele_frequency
 from hapweave.evaluation.joining import Follower, Key, Picks
 from hapweave.formats.reader import GenotypeSource, open_genotypes
+from hapweave.formats.table_options import TableLayout
 
 _TAGS = ("AF", "AC", "AN", "MAF")
 
@@ -16,8 +17,8 @@ _TAGS = ("AF", "AC", "AN", "MAF")
 class Frequencies:
     """Counted from the calls of `paths`, or read from their INFO if they have none; else the truth's."""
 
-    def __init__(self, paths: Sequence[Path], truth: GenotypeSource) -> None:
-        source = open_genotypes(paths) if paths else truth
+    def __init__(self, paths: Sequence[Path], truth: GenotypeSource, layout: TableLayout | None) -> None:
+        source = open_genotypes(paths, layout=layout) if paths else truth
         self._has_calls = bool(source.samples) and "GT" in source.fields
         wanted = (("GT",), ()) if self._has_calls else ((), _TAGS)
         self._follower = Follower(source, *wanted) if paths else None

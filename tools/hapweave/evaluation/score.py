@@ -18,6 +18,7 @@ from hapweave.evaluation.r2 import grouped_sums
 from hapweave.evaluation.totals import ALL, HEADLINE, Row, Totals, call_scores
 from hapweave.formats.lists import read_site_list
 from hapweave.formats.reader import GenotypeSource, open_genotypes
+from hapweave.formats.table_options import TableLayout
 from hapweave.support.errors import DataError, UsageError
 from hapweave.support.progress import track
 from hapweave.support.threads import ordered_map
@@ -49,6 +50,7 @@ class ScoreRequest:
     group_column: str | None = None
     field: str = "auto"
     truth_field: str = "auto"
+    layout: TableLayout | None = None  # of the inputs that are tables
     threads: int = 1
 
     @property
@@ -112,10 +114,10 @@ class _Scorer:
     def __init__(self, request: ScoreRequest) -> None:
         self._request = request
         labels = _labels(request)
-        self._truth = open_genotypes(request.truth)
+        self._truth = open_genotypes(request.truth, layout=request.layout)
         self._truth_field = _field(self._truth, request.truth_field, ("GT", "DS"))
-        sources = [open_genotypes(path) for path in request.imputed]
-        masked = None if request.masked is None else open_genotypes(request.masked)
+        sources = [open_genotypes(path, layout=request.layout) for path in request.imputed]
+        masked = None if request.masked is None else open_genotypes(request.masked, layout=request.layout)
         for source in [*sources, *filter(None, [masked])]:
             _require_shared_samples(self._truth, source)
         imputed_samples = set().union(*(source.samples for source in sources))
@@ -133,7 +135,7 @@ class _Scorer:
             for label, source in zip(labels, sources, strict=True)
         ]
         self._masked = masked and (Follower(masked, ("GT",)), _columns(masked, self._samples))
-        self._frequencies = Frequencies(request.frequencies, self._truth)
+        self._frequencies = Frequencies(request.frequencies, self._truth, request.layout)
         self._targets = [read_site_list(path) for path in request.targets]
         self._tally: Counter[str] = Counter()
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from hapweave.evaluation.designs import EvenArray, Noise, Observer, is_snp
 from hapweave.formats.lists import read_sample_list, read_site_list
 from hapweave.formats.reader import open_genotypes
+from hapweave.formats.table_options import TableLayout
 from hapweave.formats.writer import OutputHeader, Writer, open_writer, provenance_lines
 from hapweave.genome.calls import CallBlock
 from hapweave.support.errors import DataError, UsageError
@@ -29,6 +30,7 @@ def simulate_array(
     density: float | None = None,
     holdout: int | Path | None = None,
     noise: Noise | None = None,
+    layout: TableLayout | None = None,
     seed: int = 1,
     threads: int = 1,
 ) -> None:
@@ -47,7 +49,7 @@ def simulate_array(
     split_rng, noise_rng = np.random.default_rng(seed).spawn(2)
     observer = Observer(noise, noise_rng)
 
-    with open_genotypes(panel, threads=threads) as source, ExitStack() as stack:
+    with open_genotypes(panel, threads=threads, layout=layout) as source, ExitStack() as stack:
         if not source.samples:
             raise DataError(f"{panel[0]} has no samples. Give a panel with genotypes.")
         held = _held_out(source.samples, holdout, split_rng, panel[0])

@@ -289,11 +289,11 @@ def _format_records(
         longest_name = max(longest_name, name_starts[key + 1] - name_starts[key])
     to = zero
     for record in range(len(starts) - 1):
-        at, end = starts[record], starts[record + 1]
+        at, record_end = starts[record], starts[record + 1]
         shared_size, counts, field_count = _word(data, at), _word(data, at + 24), _int(data[at + 31])
         info_count, allele_count = counts & 0xFFFF, counts >> 16
-        room = _MOST_TEXT_A_BYTE * (end - at) + longest_name * (shared_size + field_count) + len(contig)
-        if to + room + 2 * samples * field_count > len(text):
+        room = _MOST_TEXT_A_BYTE * (record_end - at) + longest_name * (shared_size + field_count)
+        if to + room + len(contig) + 2 * samples * field_count > len(text):
             return record
         for byte in contig:
             text[to] = byte
@@ -301,6 +301,7 @@ def _format_records(
         text[to] = _TAB
         to = _put_digits(text, to + 1, (_word(data, at + 12) + 1) & 0xFFFFFFFF, zero)
         quality = _word(data, at + 20)
+        end = min(at + 8 + shared_size, record_end)  # of the part being read
         at += 32
         for column in range(1 + max(allele_count, 2)):  # ID, REF and each ALT
             text[to] = _COMMA if column > 2 else _TAB
@@ -321,6 +322,8 @@ def _format_records(
             to += 2
         for entry in range(info_count + field_count):
             field = entry - info_count
+            if field == 0 and at <= end:
+                at, end = end, record_end
             kind, count, start, at = _vector(data, at, end, one)
             if count != 1:
                 return ~record

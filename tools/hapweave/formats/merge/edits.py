@@ -23,11 +23,11 @@ class Edits:
 
     @staticmethod
     def between(chunk: VcfHeader, merged: VcfHeader, contig: str, flip: NDArray[np.bool_] | None) -> "Edits":
-        new_keys = {number: merged.keys[key] for key, number in chunk.keys.items()}
+        new_keys = {number: merged.keys[key] for key, number in chunk.keys.items() if key in merged.keys}
         number = list(merged.contigs).index(contig)
         return Edits(
             merged.keys,
-            new_keys if any(old != new for old, new in new_keys.items()) else None,
+            None if chunk.keys.items() <= merged.keys.items() else new_keys,
             None if chunk.contig_names.get(number) == contig else number,
             flip,
         )

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -205,34 +204,3 @@ def _text_records(path: Path, header: VcfHeader, chunks: Iterator[bytes], skip: 
 def _bad_line(path: Path, data: bytes, at: int) -> DataError:
     line = data[at : at + 40].partition(b"\n")[0].decode(errors="replace")
     return DataError(f"{path}: the line that starts {line!r} is cut short or malformed. Make the file again.")
-
-
-@contextmanager
-def copy_as_bcf(chunk: Chunk, contigs: list[str], tmp_dir: Path | None) -> Iterator[Path]:
-    """A text chunk as uncompressed BCF, by htslib. `contigs` are those of its records."""
-    import pysam
-
-    verbosity = pysam.set_verbosity(0)
-    with TemporaryDirectory(dir=tmp_dir, prefix="hapweave-") as folder:
-        source, copy = chunk.path, Path(folder, "chunk.bcf")
-        with source.open("rb") as file:
-            gzipped = file.read(2) == bgzf.GZIP_MAGIC
-        if gzipped and not bgzf.is_bgzf(source):  # pysam does not read plain gzip
-            with (source := Path(folder, "chunk.vcf")).open("wb") as text:
-                text.writelines(bgzf.read_chunks(chunk.path))
-        try:
-            with source.open("rb") as file, pysam.VariantFile(file) as records:
-                for contig in contigs:
-                    if contig not in records.header.contigs:
-                        records.header.contigs.add(contig)
-                with pysam.VariantFile(str(copy), "wb0", header=records.header) as output:
-                    for record in records:
-                        output.write(record)
-        except (OSError, ValueError) as error:
-            raise DataError(
-                f"{chunk.path} could not be turned into BCF in {folder}: {error}. "
-                "Check that the file is whole, that its header defines all its keys, and that --tmp-dir has room."
-            ) from None
-        finally:
-            pysam.set_verbosity(verbosity)
-        yield copy
