@@ -127,7 +127,7 @@ def test_bad_data_shows_the_tools_message_and_is_not_retried(nextflow, array_mod
 
 
 def test_a_genotype_table_is_not_taken_for_a_sheet(nextflow, cli, tmp_path):
-    table = "line,m1,m2,m3\na.bam,0,1,2\nb.bam,2,NA,0\n"
+    table = "line,m1,m2,m3,m4,m5\na.bam,0,1,2,0,0\nb.bam,2,NA,0,1,2\n"
     (tmp_path / "lines.csv").write_text(table)
     nextflow(tmp_path, "--mode", "compress", "--input", "lines.csv", strict=True)
     cli(
