@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def train_models(
     tmp_dir: Path | None = None,
     threads: int,
     seed: int,
-    **changes: float | bool | None,
+    **changes: Any,
 ) -> list[Path]:
     """Write a model a region into `output`. `changes` are to the preset's settings; None changes nothing."""
     if cores and regions:
@@ -56,7 +57,7 @@ def train_models(
     if preset not in PRESETS:
         raise UsageError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
     require_torch("Training")
-    _check_device(device, threads)
+    _check_device(device)
     changes["min_allele_count"] = inputs.min_allele_count
     chosen = {name: value for name, value in changes.items() if value is not None}
     settings = replace(PRESETS[preset], **chosen)
@@ -98,12 +99,12 @@ def _safe(contig: str) -> str:
     return safe if safe == contig else f"{safe}-{hashlib.sha256(contig.encode()).hexdigest()[:8]}"
 
 
-def _check_device(device: str, threads: int) -> None:
+def _check_device(device: str) -> None:
     """Before the panel is read, which may take long."""
     if re.fullmatch(r"cuda(:[0-9]+)?", device):
         from hapweave.networks.training import choose_device
 
-        choose_device(device, threads)
+        choose_device(device)
     elif device != "cpu":
         raise UsageError(
             f"There is no device {device!r}. Give cpu, cuda, or cuda and a number, as in cuda:1."
