@@ -11,6 +11,7 @@ help: ## List the targets
 
 setup: $(VENV)/.installed $(VENV)/bin/nextflow ## Put the executables and Nextflow in .venv/bin
 	$(SETUP)/require.sh ps:procps
+	$(VENV)/bin/python -m compileall -q tools
 
 demo: setup ## Train on the example and impute it, into results/
 	$(VENV)/bin/nextflow run main.nf -profile test --outdir '$(OUTDIR)'

@@ -16,4 +16,5 @@ if [[ ! -x $venv/bin/pip ]]; then
 fi
 [[ -x $venv/bin/uv ]] || "$venv/bin/pip" install --quiet uv
 # uv is many times faster, but only pip reads a site's pip.conf.
-"$venv/bin/uv" pip install --quiet --python "$venv/bin/python" "$@" || "$venv/bin/pip" install "$@"
+"$venv/bin/uv" pip install --quiet --compile-bytecode --python "$venv/bin/python" "$@" ||
+    "$venv/bin/pip" install "$@"
