@@ -24,8 +24,8 @@ def blend_dosages(
 ) -> None:
     """Fill `out`, [core site, haplotype], with ALT dosages.
 
-    `tiles` are the groups' minor allele dosages, with the core from site `first`, and `chances` the network's,
-    [head, haplotype]. The network's part is its `share` of a site times the `trust` in a haplotype.
+    `tiles` are the groups' minor allele dosages, with the core from site `first`. `chances` are the
+    network's, [head, haplotype], and count by its `share` of a site times the `trust` in a haplotype.
     """
     count = len(tiles)
     for site in range(len(out)):

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from hapweave.haplotypes.phasing import Phaser
 
 BATCH_SAMPLES = 64
-# A network trained for one array counts for nothing below the first overlap with it, and fully from the second.
+# A network for one array counts for nothing below the first overlap with it, and fully from the second.
 TRUSTED_OVERLAP = (0.6, 0.92)
 VALIDATED_OVERLAP = 0.85
 NEARBY_MARKERS = 41
@@ -125,7 +125,7 @@ class Imputer:
             differ = (alleles[..., 0] != alleles[..., 1]) & (alleles.min(axis=2) >= 0)
             unphased = (differ & (phase_set != GIVEN_PHASE)).any(axis=0)
         self._from_haplotypes(_ODDS.take(alleles + 2), ~unphased, tiles)
-        for sample in np.flatnonzero(unphased):
+        for sample in np.flatnonzero(unphased).tolist():
             assert phase_set is not None
             pair = np.ascontiguousarray(alleles[:, sample])
             _sample_lanes(tiles, sample)[:] = self._phase(pair, np.ascontiguousarray(phase_set[:, sample]))
@@ -166,7 +166,7 @@ class Imputer:
             odds = 10 ** np.clip((phred[..., 0] - phred[..., 2]) / 10, -np.log10(CERTAIN), np.log10(CERTAIN))
             self._from_haplotypes(np.repeat(odds, 2, axis=1), ~diploid, tiles)
         no_phase = np.zeros(len(phred), np.int32)
-        for sample in np.flatnonzero(diploid):
+        for sample in np.flatnonzero(diploid).tolist():
             own = phred[:, sample]
             own = own - np.minimum(np.minimum(own[:, 0], own[:, 1]), own[:, 2])[:, None]
             likelihood = np.exp(np.minimum(own, 100) * np.float32(-np.log(10) / 10))

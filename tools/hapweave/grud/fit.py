@@ -29,7 +29,7 @@ def fit_regions(
     start_from: Sequence[Path],
     in_step: bool | None = None,
 ) -> Iterator[Model]:
-    """A model for each panel, in order. `in_step`, the default on a GPU, has regions share each training step."""
+    """A model for each panel, in order. With `in_step`, as on a GPU, regions share each training step."""
     from hapweave.grud.region_fit import RegionFit, header_of
     from hapweave.networks.training import choose_device, train
 
@@ -82,7 +82,8 @@ def _reported(model: Model) -> Model:
     if model.network:
         log.info(
             f"{model.header.region}: r2 on {scores['samples']:,} held-out samples is {scores['r2']:.4f} "
-            f"(groups {scores['groups']:.4f}, network {scores['network']:.4f} after {len(scores['curve'])} epochs)."
+            f"(groups {scores['groups']:.4f}, network {scores['network']:.4f} "
+            f"after {len(scores['curve'])} epochs)."
         )
     else:
         log.info(

@@ -1,4 +1,4 @@
-"""Choosing how a region is grouped: block width, jump rate and shuffling, each fitted on held-out haplotypes."""
+"""A region's block width, jump rate and shuffling, each fitted on held-out haplotypes."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -37,7 +37,7 @@ class Recipe:
         bounds = np.append(first, len(self.distance))
         pieces = -(-np.diff(bounds) // MOST_BLOCK_SITES)
         cuts = [
-            np.linspace(*bounds[block : block + 2], pieces[block], endpoint=False)
+            np.linspace(bounds[block], bounds[block + 1], pieces[block], endpoint=False)
             for block in range(len(first))
         ]
         return np.concatenate([*cuts, bounds[-1:]]).astype(np.int32)
@@ -47,7 +47,7 @@ class Recipe:
         return np.clip(-np.expm1(-self.rate * np.diff(middle)), 1e-6, 0.99).astype(np.float32)
 
     def build(self, minor: NDArray[np.uint8], count: int, rng: np.random.Generator) -> tuple[Groups, ...]:
-        """`count` sets of groups from one shuffled panel, with staggered blocks so that their errors differ."""
+        """`count` sets of groups from one shuffled panel, with staggered blocks so that they err apart."""
         if self.gap is not None:
             minor = shuffled(minor, self.blocks(), max(self.gap / self.width, 1), rng)
         rngs = rng.spawn(count)
@@ -63,7 +63,7 @@ def fit_recipe(
     minor: NDArray[np.uint8],
     held_out: NDArray[np.uint8],
     odds: NDArray[np.float32],
-    along: NDArray[np.floating],
+    along: NDArray,
     settings: Settings,
     rng: np.random.Generator,
     threads: int,

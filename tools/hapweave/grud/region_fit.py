@@ -203,7 +203,7 @@ class RegionFit:
         spread = np.bincount(bins, np.einsum("sh,sh->s", change, change), len(MAF_EDGES))
         prior = 20.0  # in units of the squared change: a bin with less than this says little
         share = (gain + prior * gain.sum() / (spread.sum() + prior)) / (spread + prior)
-        return (np.clip(share, 0, 1)[bins] * applies).astype(np.float32)
+        return np.asarray(np.clip(share, 0, 1)[bins] * applies, np.float32)
 
     def _validated_r2(self, dosage: NDArray[np.float32]) -> NDArray[np.float32] | None:
         if self._refines or not self._held_out.size:

@@ -19,7 +19,7 @@ class RegionPanel:
     sites: Sites
     haplotypes: NDArray[np.uint8]  # [site, haplotype] 1 for ALT
     sample_of: NDArray[np.int32]  # [haplotype]
-    # [sample] a checksum of the name. It picks the held-out samples, so a later model holds out the same ones.
+    # [sample] a checksum of the name. It picks the held-out samples, so that later models hold out the same.
     sample_lot: NDArray[np.uint32]
     centimorgans: NDArray[np.float64] | None
     typed: NDArray[np.bool_] | None

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from hapweave.networks.schedule import Schedule
 from hapweave.networks.shape import Shape
 
-
-ARRAY_SHAPE = Shape(features=64, units=48)
-ARRAY_SCHEDULE = Schedule(rate=0.025, weight_decay=0.02, switches=0.35, flipped=0.003, hidden=0.02)
+ARRAY_SHAPE = Shape(features=48, units=32)
+ARRAY_SCHEDULE = Schedule(rate=0.04, weight_decay=0.012, switches=0.35, flipped=0.003, hidden=0.02)
 ANY_SHAPE = Shape(features=48, units=24)
-ANY_SCHEDULE = Schedule(rate=0.003, weight_decay=0.1, steps=50, switches=0.4)
+ANY_SCHEDULE = Schedule(rate=0.003, weight_decay=0.1, steps=35, switches=0.4)
 
 
 @dataclass(frozen=True)
@@ -19,12 +18,12 @@ class Settings:
     min_group: int = 3
     min_allele_count: int = 3
     shuffle: bool = True
-    shuffle_gap: float = 2.4  # between crossovers, in longest stretches that spell a typical stranger
-    array_groupings: int = 2  # sets of groups, whose dosages are averaged
+    shuffle_gap: float = 2.3  # between crossovers, in longest stretches that spell a typical stranger
+    array_groupings: int = 3  # sets of groups, whose dosages are averaged
     any_groupings: int = 4
     gamma: float = 0.0
     discriminator: bool = False
-    epochs: int = 12
+    epochs: int = 18
     blend: bool = True  # False gives the network's dosages alone wherever it applies
     marker_patches: bool = False  # a GRU step a marker, not a run of sites
     array_shape: Shape = ARRAY_SHAPE
@@ -46,5 +45,5 @@ PRESETS = {
         array_shape=Shape(features=50, units=40, layers=8, channels=2, batch_norm=True, straddle=True),
         array_schedule=Schedule(rate=0.001, decay=0.995, steps=None, patience=10),
     ),
-    "publish": Settings(min_group=40, min_allele_count=40, shuffle_gap=1.0),
+    "publish": Settings(min_group=40, min_allele_count=20, shuffle_gap=1.0),
 }

@@ -59,7 +59,7 @@ def train_models(
     require_torch("Training")
     _check_device(device)
     changes["min_allele_count"] = inputs.min_allele_count
-    chosen = {name: value for name, value in changes.items() if value is not None}
+    chosen: dict[str, Any] = {name: value for name, value in changes.items() if value is not None}
     settings = replace(PRESETS[preset], **chosen)
     rows = read_regions(regions) if regions else None
     genetic_map = read_maps(inputs.maps) if inputs.maps else None

@@ -22,7 +22,7 @@ _SITE_TIED = ("generator.embedding.", "generator.heads.", "scale", "offset")
 class Parent:
     model: Model
     network: Network
-    # [parent's site] the same variant among ours, or -1. None if only the weights not tied to sites carry over.
+    # [parent's site] the same variant among ours, or -1. None if no weight tied to sites carries over.
     site: NDArray[np.int64] | None
 
     def patch_start(self, sites: Sites) -> NDArray[np.int64]:

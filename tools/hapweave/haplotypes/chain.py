@@ -31,8 +31,7 @@ class Chain(NamedTuple):
     row_stop: Unsigned  # [row] the end of its groups, within the block
     block_groups: Indexes  # [block] its first group
     share: Floats  # [group] of the panel
-    entry_start: Indexes  # [block]
-    entry_row: Unsigned  # within the block
+    entry_start: Indexes  # [row]
     entry_site: Unsigned  # within the block
     entry_frequency: Floats
     jump: Floats  # [block]
@@ -54,17 +53,14 @@ class Patterns(NamedTuple):
 
 def lay_out(groups: Groups) -> Chain:
     block_groups = groups.group_start[groups.row_start]
-    entry_row, row_block = owners(groups.entry_start), owners(groups.row_start)
-    entry_row -= groups.row_start[row_block][entry_row]
     links = (block_groups, groups.size, groups.link_start, groups.link_target, groups.link_count)
     return Chain(
         groups.site_start,
         groups.row_start,
-        (groups.group_start[1:] - block_groups[row_block]).view(np.uint32),
+        (groups.group_start[1:] - block_groups[owners(groups.row_start)]).view(np.uint32),
         block_groups,
         (groups.size / groups.size[: block_groups[1]].sum()).astype(np.float32),
-        groups.entry_start[groups.row_start],
-        entry_row.view(np.uint32),
+        groups.entry_start,
         groups.entry_site.view(np.uint32),
         groups.entry_frequency,
         groups.jump,

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from hapweave.haplotypes.chain import Chain, Floats, Links, Patterns
 from hapweave.haplotypes.lanes import (
     LANES,
+    any_above,
     if_less,
     load,
     load_rough,
@@ -24,6 +25,7 @@ from hapweave.haplotypes.lanes import (
 from hapweave.support.jit import inline_kernel, lean_kernel
 
 LEAST_EMISSION = 1e-12  # keeps products clear of denormal numbers, which are slow
+LEAST_CHANCE = 1e-5  # of a row, for it to count towards dosages
 
 
 class Workspace(NamedTuple):
@@ -47,12 +49,6 @@ def workspace(chain: Chain) -> Workspace:
         rows(block_rows),
         np.zeros((block_rows, LANES)),
     )
-
-
-@lean_kernel
-def fill(array: Floats, value: float) -> None:
-    for row in range(len(array)):
-        store(array, row, value)
 
 
 @inline_kernel
@@ -152,18 +148,17 @@ def write_dosages(chain: Chain, patterns: Patterns, block: int, space: Workspace
         value = load(mass, row) * load(emission, pattern[row])
         store(mass, row, value)
         total += value
-    scale = 1 / total
+    scale, sites = 1 / total, dosage[chain.site_start[block] : chain.site_start[block + 1]]
+    for site in range(len(sites)):
+        store(sites, site, 0)
+    entry_start = chain.entry_start[chain.row_start[block] :]
     for row in range(len(pattern)):
-        value = load(mass, row) * scale
-        store(mass, row, if_less(value, LEAST_EMISSION, 0, value))
-    sites = dosage[chain.site_start[block] : chain.site_start[block + 1]]
-    fill(sites, 0.0)
-    first, stop = chain.entry_start[block], chain.entry_start[block + 1]
-    entry_row, entry_site = chain.entry_row[first:stop], chain.entry_site[first:stop]
-    frequency = chain.entry_frequency[first:stop]
-    for entry in range(len(frequency)):
-        site = entry_site[entry]
-        store(sites, site, load(sites, site) + load(mass, entry_row[entry]) * frequency[entry])
+        chance = load(mass, row) * scale
+        if any_above(chance, LEAST_CHANCE):
+            chance = if_less(LEAST_CHANCE, chance, chance, 0)  # so that no lane depends on the others
+            for entry in range(np.uint32(entry_start[row]), np.uint32(entry_start[row + 1])):
+                site = chain.entry_site[entry]
+                store(sites, site, load(sites, site) + chance * chain.entry_frequency[entry])
 
 
 @lean_kernel

@@ -159,7 +159,7 @@ def _has(bits: np.uint64, site: int) -> bool:
 
 @kernel
 def _split(words: NDArray[np.uint64], sites: NDArray[np.int64], least: int) -> tuple[Indexes, Indexes]:
-    """Split by each of `sites` in turn. Returns the haplotypes in group order, and where each group starts."""
+    """Split by each of `sites` in turn. Returns the haplotypes by group, and where each group starts."""
     members = np.arange(words.shape[1]).astype(np.int32)
     bounds = np.zeros(len(members) + 1, np.int32)
     tally = np.zeros((2, least), np.uint64)

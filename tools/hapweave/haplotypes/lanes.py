@@ -172,6 +172,15 @@ def lane_sum(_typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def any_above(_typing: Any, value: Any, bound: Any) -> Any:
+    def compare(builder: Any, value: Any, bound: Any) -> Any:
+        lanes = builder.bitcast(builder.fcmp_ordered(">", value, bound), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", lanes, ir.IntType(LANES)(0))
+
+    return _computing(types.boolean, (value, bound), compare)
+
+
+@intrinsic
 def if_less(_typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """In each lane, `then if left < right else otherwise`."""
 

@@ -26,6 +26,7 @@ from hapweave.haplotypes.groups import Indexes
 from hapweave.haplotypes.lanes import (
     HALF,
     LANES,
+    any_above,
     first_half,
     if_less,
     load,
@@ -37,6 +38,7 @@ from hapweave.haplotypes.lanes import (
     store,
     store_rough,
 )
+from hapweave.haplotypes.posterior import CERTAIN, ERROR
 from hapweave.support.jit import lean_kernel
 
 PLAUSIBLE = 1e-4  # pairs of patterns less likely than this, relative to the best pair, are not considered
@@ -63,15 +65,15 @@ class Pairs(NamedTuple):
     odds: Floats  # [typed site of a block, LANES]
 
 
-def prepare_pairs(chain: Chain, patterns: Patterns, error: float, seed: int) -> Pairs:
+def prepare_pairs(chain: Chain, patterns: Patterns, seed: int) -> Pairs:
     counts, typed = np.diff(patterns.pattern_start).astype(np.int64), np.diff(patterns.typed_start)
     padded = -(-counts // LANES) * LANES
     table_start = np.concatenate([[0], np.cumsum(padded * typed)]).astype(np.int32)
     pattern = np.repeat(np.arange(counts.sum()), np.diff(patterns.entry_start))
     block = np.repeat(np.arange(len(counts)), counts)[pattern]
-    table = np.full(table_start[-1], error, np.float32)
+    table = np.full(table_start[-1], ERROR, np.float32)
     cell = table_start[block] + patterns.entry_typed * padded[block] + pattern - patterns.pattern_start[block]
-    table[cell] += (1 - 2 * error) * patterns.entry_frequency
+    table[cell] += (1 - 2 * ERROR) * patterns.entry_frequency
     for first, stop, count, width in zip(table_start, table_start[1:], counts, padded, strict=False):
         by_site = table[first:stop].reshape(-1, width)
         by_site[:, count:] = by_site[:, :1]  # the padding repeats a real pattern, so it is never the best
@@ -100,7 +102,7 @@ def prepare_pairs(chain: Chain, patterns: Patterns, error: float, seed: int) -> 
 
 
 @lean_kernel
-def _list_pairs(patterns: Patterns, likelihood: Floats, error: float, pairs: Pairs) -> None:
+def _list_pairs(patterns: Patterns, likelihood: Floats, pairs: Pairs) -> None:
     """For each block, the pairs of patterns that could give this sample's genotypes."""
     listed, square, odds = 0, pairs.square, pairs.odds
     for block in range(len(patterns.typed_start) - 1):
@@ -116,7 +118,7 @@ def _list_pairs(patterns: Patterns, likelihood: Floats, error: float, pairs: Pai
                 none, one, two = genotypes[typed, 0], genotypes[typed, 1], genotypes[typed, 2]
                 other = load(table, typed * vectors + vector)
                 if_major, if_minor = other * (one - none) + none, other * (two - one) + one
-                shift = (if_minor - if_major) * error
+                shift = (if_minor - if_major) * ERROR
                 all_major *= if_major + shift
                 store(odds, typed, (if_minor - shift) / (if_major + shift))
             for pattern in range(count):
@@ -129,9 +131,11 @@ def _list_pairs(patterns: Patterns, likelihood: Floats, error: float, pairs: Pai
             best = max(best, square[count * vectors * LANES + lane])
         for pattern in range(count):
             row = square[pattern * vectors * LANES :]
-            for other in range(count):
-                pairs.pair_pattern[np.uint32(listed)] = other
-                listed += row[other] >= PLAUSIBLE * best
+            for vector in range(vectors):
+                if any_above(load(row, vector), PLAUSIBLE * best):
+                    for other in range(vector * LANES, min((vector + 1) * LANES, count)):
+                        pairs.pair_pattern[np.uint32(listed)] = other
+                        listed += row[other] > PLAUSIBLE * best
             for pair in range(np.uint32(pairs.pair_start[first + pattern]), np.uint32(listed)):
                 pairs.pair_likelihood[pair] = row[pairs.pair_pattern[pair]] * (1 / best)
             pairs.pair_start[first + pattern + 1] = listed
@@ -201,9 +205,15 @@ def _weigh(chain: Chain, patterns: Patterns, block: int, space: Workspace) -> An
 
 @lean_kernel
 def _draw_pair(
-    chain: Chain, patterns: Patterns, block: int, pairs: Pairs, noise: Floats, space: Workspace
+    chain: Chain,
+    patterns: Patterns,
+    block: int,
+    pairs: Pairs,
+    noise: Floats,
+    space: Workspace,
+    chances: Floats,
 ) -> None:
-    """Draw each chain's patterns. Leaves their allele chances in `pairs.odds`, and the rows' masses."""
+    """Draw each chain's patterns. Leaves their `chances` of the minor allele, and the rows' masses."""
     first, count = (
         patterns.pattern_start[block],
         patterns.pattern_start[block + 1] - patterns.pattern_start[block],
@@ -248,8 +258,8 @@ def _draw_pair(
             if left <= 0:
                 break
         for typed in range(typed_count):
-            pairs.odds[typed, lane] = table[typed * width + pattern]
-            pairs.odds[typed, lane + HALF] = table[typed * width + other]
+            chances[typed, lane] = table[typed * width + pattern]
+            chances[typed, lane + HALF] = table[typed * width + other]
         pairs.drawn[0, lane] = pairs.drawn[0, lane + HALF] = is_crossed
     crossing = load(pairs.drawn, 0)
     for row in range(chain.row_start[block + 1] - chain.row_start[block]):
@@ -261,13 +271,13 @@ def _draw_pair(
 
 
 @lean_kernel
-def _reveal(likelihood: Floats, error: float, noise: Floats, odds: Floats, alleles: Floats) -> None:
+def _reveal(likelihood: Floats, noise: Floats, odds: Floats, alleles: Floats) -> None:
     """Draw the alleles at the typed sites, and turn `odds` from their chances into each haplotype's evidence.
 
     A site's likelihood is a sum of products: a constant, terms that name one haplotype's allele, and a rest
     that names both. One term is drawn, and only the alleles that it names become evidence.
     """
-    leading, certain = first_half(), np.float32((1 - error) / error)
+    leading, certain = first_half(), np.float32(CERTAIN)
     for typed in range(len(alleles)):
         none, one, two = likelihood[typed, 0], likelihood[typed, 1], likelihood[typed, 2]
         own = load(odds, typed)
@@ -304,34 +314,40 @@ def sample_pairs(
     pairs: Pairs,
     space: Workspace,
     likelihood: Floats,
-    error: float,
-    burn_in: int,
+    resume: bool,
+    evidence: Floats,
     alleles: Floats,
     dosages: Floats,
 ) -> None:
-    """Fill `alleles`, [sweep, typed site, LANES], and `dosages`, [sweep, site, LANES], after `burn_in` sweeps.
+    """Fill `alleles`, [sweep, typed site, LANES], and for the last sweeps `dosages`, [sweep, site, LANES].
 
     `likelihood` is [typed site, copies of the minor allele], with a greatest value of 1 at each site.
+    `evidence`, [typed site, LANES], is the chains' state, from which another set of groups can `resume`.
     """
-    _list_pairs(patterns, likelihood, error, pairs)
-    _emit_unpaired(patterns, pairs, space.emission)
-    backward(chain, patterns, 0, space)
+    _list_pairs(patterns, likelihood, pairs)
     blocks, used = len(chain.site_start) - 1, 0
-    for sweep in range(burn_in + len(alleles)):
-        step, kept, total = 1 - sweep % 2 * 2, max(sweep - burn_in, 0), splat(1)
+    if resume:
+        for block in range(blocks):
+            emit(patterns, block, evidence[patterns.typed_start[block] :], space)
+    else:
+        _emit_unpaired(patterns, pairs, space.emission)
+    backward(chain, patterns, 0, space)
+    for sweep in range(len(alleles)):
+        step, kept = 1 - sweep % 2 * 2, sweep + len(dosages) - len(alleles)
+        total = splat(1)
         for visit in range(blocks):
             block = visit if step > 0 else blocks - 1 - visit
             first, stop = patterns.typed_start[block], patterns.typed_start[block + 1]
-            noise = pairs.noise[used:]
+            noise, odds = pairs.noise[used:], evidence[first:stop]
             used = (used + 2 * (stop - first) + 1) % NOISE_ROWS
             _meet(chain, patterns, block, block - step, total, pairs, space)
-            _draw_pair(chain, patterns, block, pairs, noise, space)
-            _reveal(likelihood[first:stop], error, noise[1:], pairs.odds, alleles[kept, first:stop])
-            emit(patterns, block, pairs.odds, space)
-            if sweep >= burn_in:
+            _draw_pair(chain, patterns, block, pairs, noise, space, odds)
+            _reveal(likelihood[first:stop], noise[1:], odds, alleles[sweep, first:stop])
+            emit(patterns, block, odds, space)
+            if kept >= 0:
                 write_dosages(chain, patterns, block, space, dosages[kept])
                 sites = dosages[kept, chain.site_start[block] :]
                 for typed in range(stop - first):
-                    site, odds = patterns.typed_site[first + typed], load(pairs.odds, typed)
-                    store(sites, site, if_less(odds, 1, 0, if_less(1, odds, 1, load(sites, site))))
+                    site, told = patterns.typed_site[first + typed], load(odds, typed)
+                    store(sites, site, if_less(told, 1, 0, if_less(1, told, 1, load(sites, site))))
             total = _weigh(chain, patterns, block, space)

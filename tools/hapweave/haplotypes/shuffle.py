@@ -1,5 +1,7 @@
 """Shuffling a panel, and measuring how far a haplotype can be read out of the groups."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,7 +19,7 @@ def shuffled(
     out = np.empty_like(minor)
     source = np.arange(minor.shape[1])
     phase = rng.random(len(source))
-    for block, (first, stop) in enumerate(zip(site_start[:-1], site_start[1:], strict=True)):
+    for block, (first, stop) in enumerate(pairwise(site_start)):
         crossing = rng.permutation(np.flatnonzero((block / gap + phase) % 1 < 1 / gap))
         source[crossing] = source[np.roll(crossing, 1)]
         np.take(minor[first:stop], source, axis=1, out=out[first:stop], mode="clip")
@@ -27,7 +29,7 @@ def shuffled(
 def longest_stretches(
     groups: Groups, minor: NDArray[np.uint8], paths: int, rng: np.random.Generator
 ) -> NDArray[np.int32]:
-    """For each haplotype of `minor`, its longest run of blocks that one of `paths` random walks spells exactly.
+    """For each haplotype, its longest run of blocks that one of `paths` random walks spells exactly.
 
     A walk follows the links, and spells each group's commoner alleles.
     """

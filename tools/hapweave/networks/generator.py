@@ -60,15 +60,17 @@ class Generator(nn.Module):
         embedded = functional.leaky_relu(embedded).transpose(1, 2)
         embedded = self.norm(embedded.reshape(-1, shape.features)).reshape(self.patches, -1, shape.features)
 
-        states = self.layers[0](embedded)[0]
-        for layer in self.layers[1:]:
-            states = states + layer(states)[0]
+        embedded = embedded.float()
+        with torch.autocast(embedded.device.type, enabled=False):  # its products are too small to gain
+            states = self.layers[0](embedded)[0]
+            for layer in self.layers[1:]:
+                states = states + layer(states)[0]
         if shape.straddle:
             # A patch's sites lie after its marker: they read its forward state and the next backward state.
             forward, backward = states.split(shape.units, dim=2)
             parts = [forward, torch.cat([backward[1:], torch.zeros_like(backward[:1])])]
         else:
-            parts = [states, embedded.to(states.dtype)]
+            parts = [states, embedded]
         context = torch.cat([part[self.headed.start : self.headed.stop] for part in parts], dim=2)
         logits = self.heads(context.transpose(1, 2)).reshape(-1, shape.classes, markers.shape[2])
         return logits[: self.sites] if self._padded else logits

@@ -1,0 +1,93 @@
+"""The groups, and their forward-backward pass against a plain one."""
+
+import numpy as np
+import pytest
+
+from hapweave.grud.masks import group_dosages
+from hapweave.haplotypes.groups import build_groups, owners
+from hapweave.haplotypes.posterior import CERTAIN
+from hapweave.haplotypes.shuffle import longest_stretches, shuffled
+
+
+def grouped(minor, width, least, jump=0.05, seed=0):
+    blocks = np.append(np.arange(0, len(minor), width), len(minor)).astype(np.int32)
+    jumps = np.full(len(blocks) - 2, jump, np.float32)
+    return build_groups(
+        minor, blocks, np.arange(len(minor), dtype=float), least, jumps, np.random.default_rng(seed)
+    )
+
+
+def dense(groups):
+    """For each block: sizes, frequencies [group, site], and link counts [group, next block's group]."""
+    bounds, blocks = groups.group_start[groups.row_start], []
+    by_row = np.zeros((len(groups.group_start) - 1, np.diff(groups.site_start).max()))
+    by_row[owners(groups.entry_start), groups.entry_site] = groups.entry_frequency
+    counts = np.zeros((len(groups.size), np.diff(bounds).max()))
+    counts[owners(groups.link_start), groups.link_target] = groups.link_count
+    for block, width in enumerate(np.diff(groups.site_start)):
+        own, following = slice(*bounds[block : block + 2]), np.diff(bounds)[block + 1 : block + 2].sum()
+        blocks.append(
+            (groups.size[own], by_row[owners(groups.group_start)[own], :width], counts[own, :following])
+        )
+    return blocks
+
+
+def textbook_dosages(groups, odds):
+    blocks = dense(groups)
+    pieces = np.split(odds.astype(float), groups.site_start[1:-1])
+    emissions = [
+        (1 - table + table * piece).prod(axis=1) for (_, table, _), piece in zip(blocks, pieces, strict=True)
+    ]
+    moves = [
+        (1 - jump) * links / size[:, None] + jump * following / size.sum()
+        for (size, _, links), (following, _, _), jump in zip(blocks, blocks[1:], groups.jump, strict=False)
+    ]
+    forward, backward = [blocks[0][0] * emissions[0]], [np.ones(len(emissions[-1]))]
+    for move, emission in zip(moves, emissions[1:], strict=True):
+        forward.append(forward[-1] / forward[-1].sum() @ move * emission)
+    for move, emission in zip(moves[::-1], emissions[:0:-1], strict=True):
+        backward.insert(0, move @ (backward[0] / backward[0].sum() * emission))
+    posteriors = [left * right for left, right in zip(forward, backward, strict=True)]
+    return np.concatenate(
+        [mass @ table / mass.sum() for mass, (_, table, _) in zip(posteriors, blocks, strict=True)]
+    )
+
+
+@pytest.mark.parametrize(("width", "least"), [(7, 1), (40, 3), (100, 10), (5000, 3)])
+def test_groups_keep_every_allele_count_and_no_small_group(population, width, least):
+    minor = population.panel.haplotypes[:300]
+    blocks = dense(grouped(minor, width, least))
+    assert min(size.min() for size, _, _ in blocks) >= least
+    assert np.allclose(np.concatenate([size @ table for size, table, _ in blocks]), minor.sum(axis=1))
+    for (size, _, links), (following, _, _) in zip(blocks, blocks[1:], strict=False):  # noqa: RUF007
+        assert np.array_equal(links.sum(axis=1), size)
+        assert np.array_equal(links.sum(axis=0), following)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_pass_equals_the_textbook_algorithm(population, seed):
+    rng = np.random.default_rng(seed)
+    groups = grouped(
+        population.panel.haplotypes, rng.integers(5, 120), rng.integers(1, 6), rng.uniform(0.01, 0.3)
+    )
+    truth = population.test[:, :10].reshape(len(population.test), -1)
+    odds = np.where(rng.random(truth.shape) < 0.1, np.where(truth, 50, 1 / 50), 1).astype(np.float32)
+    expected = np.transpose([textbook_dosages(groups, column) for column in odds.T])
+    assert np.abs(group_dosages([groups], odds) - expected).max() < 0.003
+
+
+def test_a_block_of_nothing_but_minor_alleles_does_not_overflow():
+    minor = np.zeros((280, 12), np.uint8)
+    minor[:, :4] = 1
+    odds = np.repeat([[CERTAIN, 1 / CERTAIN]], len(minor), axis=0).astype(np.float32)
+    odds[[0, -1]] = 1
+    assert np.allclose(group_dosages([grouped(minor, 140, 3)], odds)[[0, -1]], [1, 0], atol=1e-3)
+
+
+def test_shuffling_keeps_frequencies_and_leaves_nobody_whole():
+    rng = np.random.default_rng(0)
+    minor, blocks = rng.integers(2, size=(1200, 200), dtype=np.uint8), np.arange(0, 1201, 30, dtype=np.int32)
+    mixed = shuffled(minor, blocks, 8, rng)
+    assert np.array_equal(mixed.sum(axis=1), minor.sum(axis=1))
+    assert np.median(longest_stretches(grouped(minor, 30, 1), minor, 3000, rng)) == 40
+    assert np.median(longest_stretches(grouped(mixed, 30, 1), minor, 3000, rng)) == 8

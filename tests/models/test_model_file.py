@@ -1,0 +1,75 @@
+"""The model file: what it holds, and that damage is named."""
+
+import struct
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from hapweave.genome.regions import Region
+from hapweave.grud.engine import Imputer
+from hapweave.grud.evidence import Evidence
+from hapweave.grud.model import find_models, load_model, save_model
+from hapweave.support.errors import DataError
+
+DATA = Path(__file__).parent.parent / "data"
+
+
+@pytest.fixture
+def saved(array_model, tmp_path):
+    save_model(array_model, tmp_path / "model.dat")
+    return tmp_path / "model.dat"
+
+
+def test_a_model_imputes_the_same_after_saving(population, array_model, saved):
+    loaded = load_model(saved)
+    assert np.array_equal(population.impute(loaded).dosage, population.impute(array_model).dosage)
+    assert loaded.record["held_out"] == array_model.record["held_out"]
+    assert min(groups.size.min() for groups in loaded.groupings) >= 3
+    assert loaded.record["groups"]["gap"] is not None
+
+
+def test_any_cut_or_changed_byte_is_refused_by_name(saved):
+    whole, rng = saved.read_bytes(), np.random.default_rng(0)
+    for place in [*range(20), *rng.integers(len(whole), size=60), len(whole) - 1]:
+        for damaged in whole[:place], whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]:
+            saved.write_bytes(damaged)
+            with pytest.raises(DataError, match=r"model\.dat.*(cut short|damaged|format version)"):
+                find_models([saved])
+
+
+def test_a_newer_version_is_refused(saved):
+    whole = saved.read_bytes()
+    saved.write_bytes(whole[:8] + struct.pack("<I", 2) + whole[12:])
+    with pytest.raises(DataError, match=r"format version 2.*Upgrade"):
+        load_model(saved)
+
+
+def test_models_are_ordered_by_content_and_may_not_overlap(array_model, tmp_path):
+    def save(name, contig, start, end):
+        save_model(
+            replace(
+                array_model, header=replace(array_model.header, region=Region(contig, start, end, 1, end))
+            ),
+            tmp_path / name,
+        )
+
+    save("a", "chr10", 1, 99)
+    save("b", "chr2", 100, 200)
+    save("c", "chr2", 1, 99)
+    assert [header.path.name for header in find_models([tmp_path])] == ["c", "b", "a"]
+    save("d", "chr2", 200, 300)
+    with pytest.raises(DataError, match="overlap"):
+        find_models([tmp_path])
+
+
+@pytest.mark.parametrize("kind", ["array", "any"])
+def test_version_1_still_opens_and_imputes_as_it_did(kind):
+    model, known = load_model(DATA / f"version1-{kind}.grud"), np.load(DATA / "version1-dosages.npz")
+    evidence = Evidence(np.full(known["calls"].shape[1], 2, np.uint8), known["calls"])
+    assert model.network.blend.max() > 0
+    assert (
+        np.abs(Imputer(model, known["typed"], seed=1).impute(evidence).dosage - known[kind].astype(int)).max()
+        <= 5
+    )
