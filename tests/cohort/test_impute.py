@@ -99,6 +99,17 @@ def test_batches_of_samples_keep_the_ploidy_of_a_sample_without_calls(
     assert "merge-regions" in impute(odd_models, rows[0]["path"], "--min-r2", 0.3, status=2).log
 
 
+def test_piece_without_any_record_is_imputed_and_merges(cli, impute, odd_models, odd_target, tmp_path):
+    only_par = odd_target.having(
+        record.unphased() for record in odd_target.records if record.contig == "X" and record.pos < 2_699_520
+    )
+    rows = prepare(cli, odd_models, only_par, tmp_path, "--batch-regions", 1)
+    assert not Vcf.read(rows[1]["path"]).records
+    chunks = [impute(odd_models, row["path"]).path for row in rows]
+    cli("merge-regions", "--output", tmp_path / "merged.bcf", *chunks)
+    assert Vcf.read(tmp_path / "merged.bcf").records == impute(odd_models, only_par).vcf.records
+
+
 def test_piece_is_refused_by_other_models(cli, impute, array_models, any_models, target, tmp_path):
     piece = prepare(cli, array_models, target, tmp_path)[0]["path"]
     assert "prepared for other models" in impute(any_models, piece, status=1).log

@@ -59,8 +59,8 @@ def _check_r2(cohort: Cohort, min_r2: float) -> None:
             )
     elif len(intake.samples) < FEWEST_FOR_R2:
         log.warning(
-            "R2 is estimated from the cohort, and means little with %s%s. VR2, measured on samples held "
-            "out in training, holds for any cohort: filter with --min-vr2.",
+            "R2 is estimated from the cohort, and means little with %s%s. Where the output has VR2, which "
+            "was measured in training and holds for any cohort, filter by that with --min-vr2.",
             "one sample" if len(intake.samples) == 1 else f"{len(intake.samples)} samples",
             ", so --min-r2 will keep little but heterozygous sites" if min_r2 else "",
         )

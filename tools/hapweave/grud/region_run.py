@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -113,8 +114,12 @@ class RegionRun:
             dosages = [self._impute_batch(imputer, *batch) for batch in batches]
             return dosages[0] if held else self._tiles.pack(dosages)
 
-        for done in track(ordered_map(work, jobs(), threads), f"Batches imputed in {self._header.region}"):
-            self._tiles.add(done)
+        def finished() -> Iterator[int]:
+            for done in ordered_map(work, jobs(), threads):
+                self._tiles.add(done)
+                yield from range(done.samples if isinstance(done, Stripe) else done.shape[1])
+
+        deque(track(finished(), f"Samples imputed in {self._header.region}", count), maxlen=0)
 
     def _impute_batch(self, imputer: Imputer, calls: Calls, samples: slice) -> NDArray[np.uint16]:
         evidence = _evidence(calls, self._haploid[samples])

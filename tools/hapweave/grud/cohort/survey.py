@@ -39,7 +39,7 @@ def open_cohort(request: CohortRequest, report: Report) -> Iterator[Cohort]:
     with Spool(INPUT_BUDGET, request.tmp_dir) as spool:
         intake = read_cohort(request, models, spool)
         report.describe(len(intake.samples), intake.evidence, intake.marker.batch if intake.marker else 1)
-        log.info("Read %s samples. Using %s.", f"{len(intake.samples):,}", _evidence_in_words(intake))
+        log.info("Samples: %s. Using %s.", f"{len(intake.samples):,}", _evidence_in_words(intake))
         yield _as_prepared(intake, spool) if intake.marker else _survey(intake, spool, request, report)
 
 
