@@ -20,6 +20,9 @@ class AlleleRows:
     """
 
     codes: Codes  # [sample, row]
+    sides: NDArray[
+        np.int8
+    ]  # [sample, row]: 1 if only the first allele of a call is the row's, -1 if the second
     site: Indexes  # [row]
     first_row: Indexes  # [site]
     seen: list[Indexes]  # the alleles of each site
@@ -36,9 +39,10 @@ class AlleleRows:
         allele = np.concatenate(counted).astype(alleles.dtype)[:, None]
         first, second = alleles[site, :, 0], alleles[site, :, 1]
         gaps = gaps_of(alleles)
-        codes = (first == allele).view(np.uint8) + (np.where(second == ABSENT, first, second) == allele)
-        codes[gaps[site]] = UNKNOWN
-        return AlleleRows(codes.T.copy(), site, np.cumsum(lengths) - lengths, seen, (~gaps).sum(1))
+        on_first, on_second = first == allele, np.where(second == ABSENT, first, second) == allele
+        codes = np.where(gaps[site], np.uint8(UNKNOWN), on_first.view(np.uint8) + on_second).T.copy()
+        sides = (on_first.view(np.int8) - on_second).T * (codes == 1)
+        return AlleleRows(codes, sides, site, np.cumsum(lengths) - lengths, seen, (~gaps).sum(1))
 
     def likeliest(
         self, site: Indexes, votes: Floats, first_vote: Indexes, kept: Alleles, haploid: NDArray[np.bool_]

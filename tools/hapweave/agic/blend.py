@@ -10,7 +10,7 @@ STEPS = 2500
 EPOCHS = 12
 BATCH = 256
 RATE = 0.006
-DECAY = 0.1
+DECAY = 0.3
 ROWS_AT_ONCE = 1 << 14
 
 
@@ -69,18 +69,15 @@ class Blend:
         return np.concatenate([part.ravel() for part in parts])
 
 
-def pooling_weights(own: Floats, other: Floats, classes: NDArray) -> tuple[float, float]:
-    """The weights of two sets of logits whose sum best predicts `classes`. (1, 0) unless `other` helps."""
+def pooling_weights(own: Floats, other: Floats, classes: NDArray) -> tuple[float, float, float]:
+    """Weights for two sets of logits whose sum best predicts `classes`, and the share of loss saved."""
     each = np.arange(len(classes))
 
     def loss(weights: tuple[float, float]) -> float:
         return float(-np.log(softmax(weights[0] * own + weights[1] * other)[each, classes] + 1e-9).sum())
 
-    return min(
-        (
-            (scale * (1 - share), scale * share)
-            for share in (0, 0.1, 0.2, 0.35, 0.5, 0.7)
-            for scale in (1, 1.1)
-        ),
-        key=loss,
-    )
+    choices = [
+        (scale * (1 - share), scale * share) for share in (0, 0.1, 0.2, 0.35, 0.5) for scale in (1, 1.1)
+    ]
+    losses = list(map(loss, choices))
+    return *choices[np.argmin(losses)], 1 - min(losses) / max(min(losses[:2]), 1e-9)

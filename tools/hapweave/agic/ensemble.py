@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,10 @@ MOST_ROUNDS = 5
 CALLS_A_BLEND = 3_000_000  # fewer than these are hidden in several rounds
 CHECKED_SHARE = 0.3  # of the first round's hidden calls, which the blend does not learn from
 SURE_CALLS_KEPT = 0.04
+# The autoencoder takes longer than all the rest. It is tried when a run is long enough to bear that,
+# and kept while it saves this share of the loss on hidden calls.
+CALLS_BEFORE_A_TRIAL = 30_000_000
+LEAST_GAIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Part:
     site: NDArray[np.intp]  # [row]; the rows of one site are hidden together
     spacing: Floats  # [row]
     wanted: NDArray[np.bool_]  # [sample, row]
+    sides: NDArray[np.int8] | None  # as in AlleleRows, if the calls are phased
 
 
 @dataclass(frozen=True)
@@ -46,28 +52,41 @@ class _Study:
     network: tuple[Floats, Floats] | None  # its log chances for the checked calls, and for the wanted
 
 
-def predict(
-    parts: Sequence[Part], settings: FillSettings, rng: np.random.Generator, tally: FillTally
-) -> Iterator[Floats]:
-    """For each part, [wanted call, 4]: the chances of 0, 1 and 2 copies, and the first haplotype's lead."""
-    start = size = 0
-    for stop, part in enumerate(parts, 1):
-        size += part.codes.size
-        if size >= CALLS_A_BLEND or stop == len(parts):
-            rounds = min(-(-CALLS_A_BLEND // size), MOST_ROUNDS)
-            yield from _blended(
-                [_study(part, rounds, settings, rng) for part in parts[start:stop]], rng, tally
-            )
-            start, size = stop, 0
+class Ensemble:
+    """Predicts one part after another, and keeps track of whether the autoencoder is worth its time."""
+
+    def __init__(self, settings: FillSettings, rng: np.random.Generator, tally: FillTally) -> None:
+        self._settings, self._rng, self._tally = settings, rng, tally
+        self._calls = 0
+        self._may_try = settings.network == "auto" and find_spec("torch") is not None
+
+    def predict(self, parts: Sequence[Part]) -> Iterator[Floats]:
+        """For each part, [wanted call, 4]: chances of 0, 1 and 2 copies, and the first haplotype's lead."""
+        start = size = 0
+        for stop, part in enumerate(parts, 1):
+            size += part.codes.size
+            if size >= CALLS_A_BLEND or stop == len(parts):
+                rounds = int(np.clip(round(CALLS_A_BLEND / size), 1, MOST_ROUNDS))
+                yield from _blended(
+                    [self._study(part, rounds) for part in parts[start:stop]], self._rng, self._tally
+                )
+                start, size = stop, 0
+
+    def _study(self, part: Part, rounds: int) -> _Study:
+        gains = self._tally.network_gains
+        pays = np.mean(gains) >= LEAST_GAIN if gains else self._calls >= CALLS_BEFORE_A_TRIAL
+        self._calls += part.codes.size
+        with_network = self._settings.network == "always" or (self._may_try and bool(pays))
+        return _study(part, rounds, with_network, self._rng, self._settings.threads)
 
 
-def _study(part: Part, rounds: int, settings: FillSettings, rng: np.random.Generator) -> _Study:
+def _study(part: Part, rounds: int, with_network: bool, rng: np.random.Generator, threads: int) -> _Study:
     codes = part.codes
     folds = rng.integers(FOLDS, size=(len(codes), part.site[-1] + 1), dtype=np.uint8)[:, part.site]
     folds[codes == UNKNOWN] = FOLDS
     hidden = folds == 0
     fewer = np.where(hidden, np.uint8(UNKNOWN), codes)
-    voter = Voter(fewer, part.spacing, rng, settings.threads)
+    voter = Voter(fewer, part.spacing, part.sides, rng, threads)
     votes = voter.vote(fewer, hidden)
     first = _with_truth(votes, codes[hidden])
 
@@ -82,10 +101,10 @@ def _study(part: Part, rounds: int, settings: FillSettings, rng: np.random.Gener
     final = voter.vote(codes, part.wanted)
 
     network = None
-    if _trains_network(settings, codes, voter.outbred):
+    if with_network:
         from hapweave.networks.denoiser import Denoiser
 
-        denoiser = Denoiser(fewer, voter.switch, rng, settings.threads)
+        denoiser = Denoiser(fewer, voter.switch, rng, threads)
         network = (
             _turned(denoiser.log_chances(fewer, hidden), votes.turned)[checked],
             _turned(denoiser.log_chances(codes, part.wanted), final.turned),
@@ -93,10 +112,6 @@ def _study(part: Part, rounds: int, settings: FillSettings, rng: np.random.Gener
     return _Study(
         lessons, _Hidden(first.features[checked], first.classes[checked]), calls[checked], final, network
     )
-
-
-def _trains_network(settings: FillSettings, codes: Codes, outbred: bool) -> bool:
-    return settings.network == "always"
 
 
 def _turned(by_class: Floats, turned: NDArray[np.bool_]) -> Floats:
@@ -126,12 +141,12 @@ def _blended(studies: Sequence[_Study], rng: np.random.Generator, tally: FillTal
     for study in studies:
         checked, wanted = blend.logits(study.checked.features), blend.logits(study.votes.features)
         if study.network is not None:
-            own, other = pooling_weights(checked, study.network[0], study.checked.classes)
+            own, other, gain = pooling_weights(checked, study.network[0], study.checked.classes)
             checked, wanted = (
                 own * checked + other * study.network[0],
                 own * wanted + other * study.network[1],
             )
-            tally.network_windows += 1
+            tally.network_gains.append(gain)
             tally.network_weights.append(other / (own + other))
         if len(checked):
             starts = np.flatnonzero(np.diff(study.checked_calls, prepend=-1))

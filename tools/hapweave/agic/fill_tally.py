@@ -29,7 +29,7 @@ class FillTally:
     missing: int = 0
     without_calls: int = 0  # missing calls at sites where no sample has one
     confidence_sum: float = 0
-    network_windows: int = 0  # in which the autoencoder was trained
+    network_gains: list[float] = field(default_factory=list)  # for each window that trained the autoencoder
     network_weights: list[float] = field(default_factory=list)
     filled: NDArray[np.int64] = field(default_factory=_bins)  # by confidence, as are the next two
     hidden: NDArray[np.int64] = field(default_factory=_bins)
@@ -90,7 +90,8 @@ class FillTally:
                 for low, high, made, hidden, right in bins
             ],
             "autoencoder": {
-                "windows": self.network_windows,
+                "windows": len(self.network_gains),
+                "mean_loss_saved": _ratio(sum(self.network_gains), len(self.network_gains)),
                 "mean_weight": _ratio(sum(self.network_weights), len(self.network_weights)),
             },
             "linkage": {

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.agic.allele_rows import AlleleRows
-from hapweave.agic.ensemble import CALLS_A_BLEND, Part, predict
+from hapweave.agic.ensemble import CALLS_A_BLEND, Ensemble, Part
 from hapweave.agic.fill_settings import FillSettings
 from hapweave.agic.fill_tally import FillTally
 from hapweave.agic.gaps import Alleles, Indexes, gaps_of, haploid_gaps
@@ -66,13 +66,13 @@ def fill_blocks(
             )
         return
     core = int(np.clip(CALLS_A_WINDOW // min(samples, LARGEST_POOL), SHORTEST_CORE, LONGEST_CORE))
+    ensemble = Ensemble(settings, rng, tally)
     for batch in _batches(windows(blocks, core, FLANK)):
-        plans = [_Plan(window, tally) for window in batch]
-        votes = predict([part for plan in plans for part in plan.parts], settings, rng, tally)
+        plans = [_Plan(window, keep_phase, tally) for window in batch]
+        votes = ensemble.predict([part for plan in plans for part in plan.parts])
         for window, plan in zip(batch, plans, strict=True):
-            phased = keep_phase and _is_phased(window)
-            best, confidence = plan.resolve([next(votes) for _ in plan.parts], phased)
-            yield from _completed(window, plan.gaps, best, confidence, phased, settings, tally)
+            best, confidence = plan.resolve([next(votes) for _ in plan.parts])
+            yield from _completed(window, plan.gaps, best, confidence, plan.phased, settings, tally)
 
 
 def _batches(stream: Iterable[Window]) -> Iterator[list[Window]]:
@@ -88,8 +88,8 @@ def _batches(stream: Iterable[Window]) -> Iterator[list[Window]]:
 class _Plan:
     """A window as parts for the default predictor, and the way back from their votes to alleles."""
 
-    def __init__(self, window: Window, tally: FillTally) -> None:
-        self._window = window
+    def __init__(self, window: Window, keep_phase: bool, tally: FillTally) -> None:
+        self.phased = keep_phase and _is_phased(window)
         self.gaps = _Gaps.of(window)
         self._rows = rows = AlleleRows.of(window.alleles)
         self._wanted = (
@@ -105,10 +105,17 @@ class _Plan:
             spacing = np.where(np.diff(contig[rows.site], prepend=0) > 0, np.inf, steps).astype(np.float32)
             self._pools = similar_pools(rows.codes, LARGEST_POOL)
             self.parts = [
-                Part(rows.codes[pool], rows.site, spacing, self._wanted[pool]) for pool in self._pools
+                Part(
+                    rows.codes[pool],
+                    rows.site,
+                    spacing,
+                    self._wanted[pool],
+                    rows.sides[pool] if self.phased else None,
+                )
+                for pool in self._pools
             ]
 
-    def resolve(self, answers: Sequence[Floats], phased: bool) -> tuple[NDArray[np.int16], Floats]:
+    def resolve(self, answers: Sequence[Floats]) -> tuple[NDArray[np.int16], Floats]:
         rows, gaps = self._rows, self.gaps
         places = np.flatnonzero(self._wanted)
         votes = np.zeros((len(places), 4), np.float32)

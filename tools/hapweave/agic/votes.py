@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hapweave.agic.call_context import call_context
 from hapweave.haplotypes.cohort_copy import CopyModel, Scale
-from hapweave.haplotypes.copying import UNKNOWN, Codes, Floats
+from hapweave.haplotypes.copying import Codes, Floats
 
 SCALES = (
     Scale(2, closeness=1),
@@ -14,7 +15,8 @@ SCALES = (
     Scale(2, closeness=2),
     Scale(0.15, error=0.1, closeness=1),
     Scale(8, error=0.005, closeness=0.5),
-    Scale(2, error=0.002, by_distance=True),
+    Scale(1, error=0.002, by_distance=True),
+    Scale(4, error=0.001, closeness=1, by_distance=True),
 )
 # Heterozygous calls, as a share of those expected under random mating.
 OUTBRED, WORTH_PHASING = 0.35, 0.01
@@ -31,11 +33,21 @@ class Votes:
 
 
 class Voter:
-    """The copying models of one window."""
+    """The copying models of one window. `sides` is the phase that came with the calls, as in AlleleRows.
 
-    def __init__(self, calls: Codes, spacing: Floats, rng: np.random.Generator, threads: int) -> None:
+    It only orders the filled heterozygotes, as files often mark calls as phased that are not.
+    """
+
+    def __init__(
+        self,
+        calls: Codes,
+        spacing: Floats,
+        sides: NDArray[np.int8] | None,
+        rng: np.random.Generator,
+        threads: int,
+    ) -> None:
         self._model = CopyModel(calls, spacing, threads)
-        self._rng = rng
+        self._rng, self._sides = rng, sides if sides is not None and sides.any() else None
         self.switch = self._model.switch
         self._phased = False
         frequency = self._model.frequency
@@ -58,61 +70,33 @@ class Voter:
             passes = FURTHER_PASSES if self._phased else FIRST_PASSES
             paired, lead = model.phase(passes, self._rng, wanted, afresh=not self._phased, closeness=0)
             self._phased = True
-        elif self._heterozygosity > WORTH_PHASING:
+        elif self._heterozygosity > WORTH_PHASING or self._sides is not None:
             paired, lead = model.phase(INBRED_PASSES, self._rng, wanted, afresh=True, closeness=1)
+        if self._sides is not None:
+            lead = lead * _agreement(model.pairs, self._sides * (calls == 1))[wanted]
         first = 0.9 * paired + 0.1 * mean if self.outbred else mean
         by_class = _log(np.concatenate([first[:, None], paired[:, None], chances], 1))
         turned = first[:, 2] > first[:, 0]
         by_class[turned] = by_class[turned, :, ::-1]
-        shifts = _batch_shifts(calls, model.chances, sample, site)
-        shifts[turned, ::2] *= -1
+        signed, unsigned = call_context(calls, model.chances, sample, site)
+        signed[turned] *= -1
         columns = [
             by_class.reshape(len(site), 3 * by_class.shape[1]),
             _log(copied[..., 3]),
             _log(voting[:, :2]),
-            shifts,
-            _surroundings(calls, sample, site),
+            signed,
+            unsigned,
         ]
         return Votes(np.concatenate(columns, 1, dtype=np.float16), turned, lead)
 
 
+def _agreement(pairs: Codes, sides: NDArray[np.int8]) -> NDArray[np.int8]:
+    """-1 where our haplotypes are the given ones exchanged, judged at the last heterozygous call, else 1."""
+    agrees = sides * (2 * pairs[:, 0].view(np.int8) - 1)
+    places = np.arange(sides.shape[1], dtype=np.int32)
+    last = np.maximum.accumulate(np.where(sides, places, (sides != 0).argmax(1)[:, None].astype(np.int32)), 1)
+    return np.take_along_axis(agrees, last, 1) | 1
+
+
 def _log(values: Floats) -> Floats:
     return np.log(np.maximum(values, 0) + np.float32(1e-4))
-
-
-def _running_sums(values: NDArray, axis: int) -> Floats:
-    return np.insert(np.cumsum(values, axis, dtype=np.float32), 0, 0, axis)
-
-
-def _batch_shifts(calls: Codes, chances: Floats, sample: NDArray[np.intp], site: NDArray[np.intp]) -> Floats:
-    """How the samples listed nearby depart from their own predictions at this site, as a plate or family may.
-
-    Pairs of columns, for ever more samples: a step in the log odds of the allele, then of a heterozygote.
-    """
-    seen = calls != UNKNOWN
-    columns = []
-    for observed, expected in (
-        (calls * np.float32(0.5), chances @ np.float32([0, 0.5, 1])),
-        (calls == 1, chances[..., 1]),
-    ):
-        excess = _running_sums((observed - expected) * seen, 0)
-        variance = _running_sums(expected * (1 - expected) * seen, 0)
-        for reach in (8, 48, len(calls)):
-            low, high = np.maximum(sample - reach, 0), np.minimum(sample + reach + 1, len(calls))
-            columns.append(
-                (excess[high, site] - excess[low, site]) / (variance[high, site] - variance[low, site] + 1)
-            )
-    return np.stack(columns, 1)[:, [0, 3, 1, 4, 2, 5]]
-
-
-def _surroundings(calls: Codes, sample: NDArray[np.intp], site: NDArray[np.intp]) -> Floats:
-    """The share of heterozygous calls on each side, near and far: inbred lines keep them in runs."""
-    heterozygous, seen = _running_sums(calls == 1, 1), _running_sums(calls != UNKNOWN, 1)
-    columns = []
-    for reach in (-40, -8, -2, 3, 9, 41):
-        end = np.clip(site + reach, 0, calls.shape[1])
-        columns.append(
-            abs(heterozygous[sample, end] - heterozygous[sample, site])
-            / (abs(seen[sample, end] - seen[sample, site]) + 0.5)
-        )
-    return np.sqrt(np.stack(columns, 1))

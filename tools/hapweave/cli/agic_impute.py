@@ -39,7 +39,7 @@ OUTPUT_FORMATS = ("bcf", "vcf.gz", "vcf", "bed", "pgen", "csv", "tsv", "xlsx", "
     type=click.Choice(NETWORK_CHOICES),
     default="auto",
     show_default=True,
-    help="Whether the default method trains its autoencoder. With auto, only for cohorts in which it pays.",
+    help="Whether to train the denoising autoencoder. Auto tries it on a large file, and goes on if it pays.",
 )
 @click.option(
     "--min-confidence",

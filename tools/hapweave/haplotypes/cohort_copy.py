@@ -14,7 +14,7 @@ from hapweave.support.threads import ordered_map
 
 R = TypeVar("R")
 
-DONORS = 384
+DONORS = 384  # in a cohort of up to twice as many, everyone is a donor
 DONORS_BESIDE = 64
 HAPLOTYPE_DONORS = 384
 SAMPLES_A_TASK = 64
@@ -34,6 +34,9 @@ class Scale:
     error: float | None = None  # chance of a call unrelated to the donor's; None for the fitted table
     closeness: float = 0  # how steeply a donor's prior falls with its distance in the file
     by_distance: bool = False  # switch by the markers' spacing, in place of the fitted rates
+
+
+GUESSING = Scale(1, closeness=0.5)
 
 
 class CopyModel:
@@ -60,7 +63,7 @@ class CopyModel:
         self.calls = calls
         bits = pack(np.stack([calls >= 1, calls == 2], 2).reshape(len(calls), -1))
         known = pack(np.repeat(calls != UNKNOWN, 2, 1))
-        self._donors = self._nearest(bits, known, 1, DONORS)
+        self._donors = self._nearest(bits, known, 1, DONORS if len(calls) > 2 * DONORS else len(calls))
         self._predict()
 
     def votes(self, scales: Sequence[Scale], wanted: NDArray[np.bool_]) -> Floats:
@@ -158,7 +161,7 @@ class CopyModel:
         return self._each(copy)
 
     def _predict(self) -> None:
-        parts = self._copy([Scale(1, closeness=0.5)], np.ones(self.calls.shape, bool))
+        parts = self._copy([GUESSING], np.ones(self.calls.shape, bool))
         chances = np.concatenate([votes[:, 0, :3] for votes, _ in parts]).reshape(*self.calls.shape, 3)
         chances += np.float32(1e-6) * self.frequency
         chances /= (chances @ np.ones(3, np.float32))[..., None]
