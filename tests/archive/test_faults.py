@@ -125,3 +125,14 @@ def test_an_input_is_never_overwritten(archive, tmp_path, cli):
         before = path.read_bytes()
         cli(command, "--input", path, "--output", path, status=2)
         assert path.read_bytes() == before
+
+
+def test_a_size_within_the_limit_must_still_be_true(archive):
+    def enlarge(sections, _index):
+        numbers, *rest = split_parts(sections[1])
+        columns, _, *method = get_numbers(numbers)[0]
+        sections[1] = join_parts([put_numbers([columns, 2**29, *method]), *rest])
+
+    forge(archive, enlarge)
+    with pytest.raises(DataError, match="shorter than declared"):
+        check(Archive(archive))

@@ -217,6 +217,7 @@ def decode_pieces(
             with turn.model("block", lambda: method) as block_method:
                 if method != block_method or (method != NO_CALLS and method.samples != archive.samples):
                     raise ValueError("its calls do not have the shape of its block")
+            bounded(entry.rows, MOST_ROWS if number >= archive.heads else MOST_BYTES)
             bounded(entry.rows * method.samples * method.size, MOST_BYTES)
             bounded(entry.rows * bounded(columns, MOST_COLUMNS), MOST_BYTES >> 4)
             piece = Piece(entry.rows, checksum=entry.content_checksum, spans=entry.spans)

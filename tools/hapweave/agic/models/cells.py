@@ -54,6 +54,8 @@ class CellModel:
         """`size` is the bytes of all cells together."""
         array, bounds = np.zeros(size, np.uint8), np.zeros(rows * columns + 1, np.int64)
         self._code(coder, array, bounds, columns)
+        if bounds[-1] != size:
+            raise ValueError("its text is shorter than declared")
         text = array.tobytes()
         cells = [text[start:stop] for start, stop in pairwise(bounds.tolist())]
         return [cells[column::columns] for column in range(columns)]
