@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 import cyvcf2
@@ -80,5 +81,5 @@ def test_a_git_url_installs_all_that_the_wheel_does(repository, from_wheel, tmp_
     package = repository / "tools" / "hapweave"
     source = {path.relative_to(package): path.read_bytes() for path in package.rglob("*") if path.is_file()}
     assert installed_files(from_git) == installed_files(from_wheel) == source
-    for launcher in (ROOT / "bin").iterdir():
-        assert launcher.name in run(from_git / "bin" / launcher.name, "--version", cwd=tmp_path)
+    for name in tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]:
+        assert name in run(from_git / "bin" / name, "--version", cwd=tmp_path)
