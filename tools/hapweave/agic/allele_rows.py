@@ -67,7 +67,7 @@ class AlleleRows:
                 names = table[site[calls]]
                 rows = votes[first_vote[calls, None] + (np.arange(count) if count > 2 else np.zeros(2, int))]
                 if count == 2:
-                    rows[:, 0] = rows[:, 0, [2, 1, 0, 3]] * np.float32([1, 1, 1, -1])
+                    rows[:, 0] = rows[:, 0, [2, 1, 0, 3]] * np.array([1, 1, 1, -1], np.float32)
                 odds = (rows[..., 1:3] + 1e-9) / (rows[..., :1] + 1e-9)
                 # Every allele votes on the call. With two, the root gives back the one row's odds.
                 scores = np.where(low == high, odds[:, low, 1], odds[:, low, 0] * odds[:, high, 0]) ** 0.5

@@ -35,7 +35,7 @@ def call_context(calls: Codes, chances: Floats, sample: Indexes, site: Indexes) 
         return [(above + prior) / (below + 1) for above, below in pairs]
 
     seen, heterozygous = calls != UNKNOWN, calls == 1
-    dosage, mixed = chances @ np.float32([0, 0.5, 1]), chances[..., 1]
+    dosage, mixed = chances @ np.array([0, 0.5, 1], np.float32), chances[..., 1]
     excess, variance = (calls * np.float32(0.5) - dosage) * seen, dosage * (1 - dosage) * seen
     # A plate or a family can depart together from its predictions: these are steps in log odds.
     listed_near = [(-8, 9), (-48, 49), (-samples, samples)]

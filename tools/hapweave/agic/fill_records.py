@@ -28,7 +28,7 @@ from hapweave.formats.vcf_header import parse_header
 from hapweave.genome.calls import ABSENT, CallBlock
 from hapweave.support.errors import DataError
 
-_INTEGERS = {INT8: np.dtype("i1"), INT16: np.dtype("<i2"), INT32: np.dtype("<i4")}
+_INTEGERS: dict[int, np.dtype] = {INT8: np.dtype("i1"), INT16: np.dtype("<i2"), INT32: np.dtype("<i4")}
 
 
 def write_refilled(

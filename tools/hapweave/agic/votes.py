@@ -19,7 +19,7 @@ SCALES = (
     Scale(4, error=0.001, closeness=1, by_distance=True),
 )
 # Heterozygous calls, as a share of those expected under random mating.
-OUTBRED, WORTH_PHASING = 0.35, 0.01
+OUTBRED, WORTH_PHASING = 0.35, 0.0002
 FIRST_PASSES, FURTHER_PASSES, INBRED_PASSES = 12, 8, 3
 
 

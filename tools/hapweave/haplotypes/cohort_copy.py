@@ -167,7 +167,7 @@ class CopyModel:
         chances /= (chances @ np.ones(3, np.float32))[..., None]
         self.chances = chances  # of each call, given the sample's other calls
         self.guess = chances.argmax(2).astype(np.uint8)
-        self._switches = sum(switches[0] for _, switches in parts)
+        self._switches = np.sum([switches[0] for _, switches in parts], 0)
 
     def _refit(self) -> None:
         """One step of expectation-maximisation, each site shrunk toward the window's mean."""

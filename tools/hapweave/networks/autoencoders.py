@@ -54,7 +54,8 @@ def train_autoencoders(
     real = (np.arange(classes) < np.pad(class_counts, (0, padding))[:, None]).reshape(-1, piece, classes, 1)
     inputs = piece * classes
     widths = [inputs, max(inputs // 2, code), max(inputs // 4, code), code]
-    step = max(1, INPUTS_A_TASK // inputs)
+    tasks = threads * max(1, round(len(pieces) * inputs / INPUTS_A_TASK / threads))
+    step = -(-len(pieces) // tasks)
 
     def work(first: int) -> Autoencoded:
         part = slice(first, first + step)

@@ -41,7 +41,7 @@ class Denoiser:
         column = np.arange(sites)[:, None]
         for step in range(steps):
             optimiser.param_groups[0]["lr"] = RATE * min((step + 1) / 20, 1 - step / steps)
-            pieces = np.cumsum(rng.random((sites, BATCH), np.float32) < MOSAIC * switch[:, None], 0)
+            pieces = np.cumsum(rng.random((sites, BATCH), np.float32) < MOSAIC * switch[:, None], 0, np.intp)
             truth = calls[
                 np.take_along_axis(rng.integers(samples, size=(pieces.max() + 1, BATCH)), pieces, 0), column
             ]
