@@ -14,7 +14,7 @@ from hapweave.grud.model import Model
 from hapweave.grud.network import Session
 from hapweave.haplotypes.chain import Floats
 from hapweave.haplotypes.lanes import HALF, LANES
-from hapweave.haplotypes.posterior import CERTAIN, Posterior, in_tiles, mean_dosage, new_tiles
+from hapweave.haplotypes.posterior import CERTAIN, Posterior, in_tiles, new_tiles
 
 if TYPE_CHECKING:
     from hapweave.haplotypes.phasing import Phaser
@@ -27,7 +27,12 @@ NEARBY_MARKERS = 41
 
 # By the allele + 2, so from ABSENT and MISSING to major and minor.
 _ODDS = np.array([1, 1, 1 / CERTAIN, CERTAIN], np.float32)
-_CHANCES = np.array([[0.5, 0.5], [0.5, 0.5], [1, 0], [0, 1]], np.float32)
+# By the two alleles + 2, as digits to base 4: the likelihood of 0, 1 and 2 copies of the minor allele.
+_LIKELIHOODS = np.ones((4, 4, 3), np.float32)
+_LIKELIHOODS[2, :2] = _LIKELIHOODS[:2, 2] = 1, 0.5, 0
+_LIKELIHOODS[3, :2] = _LIKELIHOODS[:2, 3] = 0, 0.5, 1
+_LIKELIHOODS[2:, 2:] = np.eye(3)[[[0, 1], [1, 2]]]
+_LIKELIHOODS = _LIKELIHOODS.reshape(-1, 3)
 
 
 class Imputer:
@@ -45,7 +50,7 @@ class Imputer:
         if network:
             self._session, self._layout = Session(network), network.layout(self._core)
             wanted = slice(min(wanted.start, network.inputs[0]), max(wanted.stop, network.inputs[-1] + 1))
-        self._posteriors = [Posterior(groups, self._typed, wanted) for groups in model.groupings]
+        self._posterior = Posterior(model.groupings, self._typed, wanted)
 
     @cached_property
     def validated_r2(self) -> NDArray[np.float32] | None:
@@ -64,7 +69,7 @@ class Imputer:
 
     def impute(self, evidence: Evidence) -> Imputed:
         samples, typed, core = len(evidence.ploidy), self._typed, self._core
-        if not self._posteriors:
+        if not self._model.groupings:
             alleles = np.full((len(typed), samples, 2), MISSING, np.int8)
             return Imputed(
                 np.empty((0, samples, 2), np.uint16),
@@ -104,16 +109,15 @@ class Imputer:
 
         phasers = vars(self._local).setdefault("phasers", {})
         if reads not in phasers:
-            phasers[reads] = Phaser(
-                self._posteriors, self._typed, FOR_READS if reads else FOR_CALLS, self._seed
-            )
+            frequency = self._model.header.frequency[self._typed]
+            effort = FOR_READS if reads else FOR_CALLS
+            phasers[reads] = Phaser(self._posterior, np.minimum(frequency, 1 - frequency), effort, self._seed)
         return phasers[reads]
 
     def _from_haplotypes(self, odds: Floats, wanted: NDArray[np.bool_], tiles: Floats) -> None:
         """Impute from `odds`, [typed site, sample, 2], in the tiles that hold a `wanted` sample."""
         tiled = in_tiles(odds.reshape(len(odds), 2 * len(wanted)), fill=1)
-        for tile in np.unique(np.flatnonzero(wanted) // HALF):
-            mean_dosage(self._posteriors, tiled[tile : tile + 1], tiles[tile : tile + 1])
+        self._posterior.impute(tiled, tiles, sorted(set((np.flatnonzero(wanted) // HALF).tolist())))
 
     def _from_calls(
         self, calls: NDArray[np.int8], phase_set: NDArray[np.int32] | None, tiles: Floats
@@ -125,38 +129,35 @@ class Imputer:
             differ = (alleles[..., 0] != alleles[..., 1]) & (alleles.min(axis=2) >= 0)
             unphased = (differ & (phase_set != GIVEN_PHASE)).any(axis=0)
         self._from_haplotypes(_ODDS.take(alleles + 2), ~unphased, tiles)
-        for sample in np.flatnonzero(unphased).tolist():
+        for samples in _in_lanes(unphased):
             assert phase_set is not None
-            pair = np.ascontiguousarray(alleles[:, sample])
-            _sample_lanes(tiles, sample)[:] = self._phase(pair, np.ascontiguousarray(phase_set[:, sample]))
-            alleles[:, sample] = pair
+            pairs = np.ascontiguousarray(alleles[:, samples].transpose(1, 0, 2))
+            self._phase(pairs, np.ascontiguousarray(phase_set[:, samples].T), samples, tiles)
+            alleles[:, samples] = pairs.transpose(1, 0, 2)
         tiled = in_tiles(alleles.reshape(len(alleles), 2 * len(unphased)), fill=MISSING)
         tiles[:, self._typed] = np.where(tiled >= 0, tiled, tiles[:, self._typed])
         return alleles
 
-    def _phase(self, pair: NDArray[np.int8], phase_set: NDArray[np.int32]) -> Floats:
-        """One sample's dosages. Its calls, [typed site, 2], are put in their phase."""
-        first, second = _CHANCES[pair[:, 0] + 2].T, _CHANCES[pair[:, 1] + 2].T
-        likelihood = np.stack(
-            [first[0] * second[0], first[0] * second[1] + first[1] * second[0], first[1] * second[1]], axis=1
-        )
-        likelihood[:, 1] /= 1 + (pair.min(axis=1) < 0)  # a heterozygote shows a given allele half of the time
-        likelihood /= likelihood.max(axis=1, keepdims=True)
-        difference = pair[:, 0] - pair[:, 1]
-        heterozygous = pair.sum(axis=1) == 1
-        given = np.where(heterozygous & (phase_set != UNPHASED), difference, 0).astype(np.int8)
+    def _phase(
+        self, pairs: NDArray[np.int8], phase_set: NDArray[np.int32], samples: list[int], tiles: Floats
+    ) -> None:
+        """Fill the samples' lanes of `tiles`, and put their calls, [sample, typed site, 2], in their phase."""
+        first, second = pairs[..., 0], pairs[..., 1]
+        difference = np.where(first + second == 1, first - second, np.int8(0))
+        half_missing = (first < 0) != (second < 0)
         if (phase_set > 0).any():
-            phase_set = np.where(
-                phase_set > 0, np.unique(phase_set, return_inverse=True)[1] + 1, phase_set
-            ).astype(np.int32)
-        dosage, minor_first = self._phaser(reads=False).phase(likelihood, phase_set, given)
-        # A half-missing call goes to the haplotype that is likelier to carry its allele.
-        half = (pair.min(axis=1) == MISSING) & (pair.max(axis=1) >= 0)
-        lead = dosage[self._typed, 0] - dosage[self._typed, 1]
-        misplaced = half & (lead * (first[1] - second[1]) < 0)
-        turned = misplaced | (heterozygous & (minor_first != difference))
-        pair[turned] = pair[turned, ::-1]
-        return dosage
+            labels = np.unique(phase_set, return_inverse=True)[1].astype(np.int32)
+            phase_set = np.where(phase_set > 0, labels + 1, phase_set)
+        likelihood = _LIKELIHOODS.take(4 * first + second + 10, axis=0)
+        phased = self._phaser(reads=False).phase(likelihood, phase_set, difference * (phase_set != UNPHASED))
+        for index, (dosage, minor_first) in enumerate(phased):
+            _sample_lanes(tiles, samples[index])[:] = dosage
+            pair, turned = pairs[index], difference[index] * minor_first < 0
+            # A half-missing call goes to the haplotype that is likelier to carry its allele.
+            if len(half := np.flatnonzero(half_missing[index])):
+                told = np.where(pair[half] < 0, 0.5, pair[half])
+                turned[half] = np.diff(dosage[self._typed[half]]).ravel() * np.diff(told).ravel() < 0
+            pair[turned] = pair[turned, ::-1]
 
     def _from_likelihoods(self, phred: Floats, ploidy: NDArray[np.uint8], tiles: Floats) -> NDArray[np.int8]:
         """Fill `tiles`, and return the likeliest alleles at the typed sites, with 1 for the minor allele."""
@@ -165,14 +166,14 @@ class Imputer:
         if not diploid.all():
             odds = 10 ** np.clip((phred[..., 0] - phred[..., 2]) / 10, -np.log10(CERTAIN), np.log10(CERTAIN))
             self._from_haplotypes(np.repeat(odds, 2, axis=1), ~diploid, tiles)
-        no_phase = np.zeros(len(phred), np.int32)
-        for sample in np.flatnonzero(diploid).tolist():
-            own = phred[:, sample]
-            own = own - np.minimum(np.minimum(own[:, 0], own[:, 1]), own[:, 2])[:, None]
+        for samples in _in_lanes(diploid):
+            own = np.ascontiguousarray(phred[:, samples].transpose(1, 0, 2))
+            own -= np.minimum(np.minimum(own[..., 0], own[..., 1]), own[..., 2])[..., None]
             likelihood = np.exp(np.minimum(own, 100) * np.float32(-np.log(10) / 10))
-            _sample_lanes(tiles, sample)[:] = self._phaser(reads=True).phase(
-                likelihood, no_phase, no_phase.astype(np.int8)
-            )[0]
+            no_phase = np.zeros(own.shape[:2], np.int32)
+            phased = self._phaser(reads=True).phase(likelihood, no_phase, no_phase.astype(np.int8))
+            for sample, (dosage, _) in zip(samples, phased, strict=True):
+                _sample_lanes(tiles, sample)[:] = dosage
         best = (tiles[:, self._typed] > 0.5).transpose(1, 0, 2).reshape(len(phred), len(tiles) * HALF, 2)
         return best[:, : len(ploidy)].astype(np.int8)
 
@@ -199,3 +200,8 @@ class Imputer:
 def _sample_lanes(tiles: Floats, sample: int) -> Floats:
     """A view [site, 2] of one sample's haplotypes."""
     return tiles[sample // HALF, :, sample % HALF * 2 : sample % HALF * 2 + 2]
+
+
+def _in_lanes(wanted: NDArray[np.bool_]) -> list[list[int]]:
+    samples = np.flatnonzero(wanted).tolist()
+    return [samples[first : first + LANES] for first in range(0, len(samples), LANES)]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hapweave.haplotypes.groups import Groups
 from hapweave.haplotypes.lanes import LANES
-from hapweave.haplotypes.posterior import CERTAIN, Posterior, from_tiles, in_tiles, mean_dosage, new_tiles
+from hapweave.haplotypes.posterior import CERTAIN, Posterior, from_tiles, in_tiles, new_tiles
 
 ARRAY_SHARES = (0.015, 0.2)  # of the sites, for a made-up array
 READ_DEPTHS = (0.08, 0.8)  # of a haplotype; its reads tell more than as many of unknown phase would
@@ -51,13 +51,13 @@ def group_dosages(groupings: Sequence[Groups], odds: NDArray[np.float32]) -> NDA
     """Minor allele dosages [site, haplotype], with called alleles kept."""
     sites, haplotypes = odds.shape
     typed = np.flatnonzero((odds != 1).any(axis=1))
-    posteriors = [Posterior(groups, typed, slice(0, sites)) for groups in groupings]
+    posterior = Posterior(groupings, typed, slice(0, sites))
     dosages = np.empty(odds.shape, np.float32)
     tiles = new_tiles(HAPLOTYPES_AT_ONCE // LANES, sites)
     for first in range(0, haplotypes, HAPLOTYPES_AT_ONCE):
         part = odds[typed, first : first + HAPLOTYPES_AT_ONCE]
         tiled = in_tiles(part, fill=1)
-        mean_dosage(posteriors, tiled, tiles[: len(tiled)])
+        posterior.impute(tiled, tiles, range(len(tiled)))
         dosages[:, first : first + HAPLOTYPES_AT_ONCE] = from_tiles(tiles[: len(tiled)], part.shape[1])
     np.copyto(dosages, odds > 1, where=is_called(odds))
     return np.minimum(dosages, 1, out=dosages)

@@ -18,17 +18,18 @@ class Links(NamedTuple):
     Where a group has more, all but one are first summed in merges, which count as further sources.
     """
 
-    source: Unsigned  # [group, 2] within the neighbouring block
-    weight: Floats  # [group, 2] share of the group's members
+    source: Unsigned  # [group x 2] within the neighbouring block
+    weight: Floats  # [group x 2] share of the group's members
     merge_start: Indexes  # [block]
-    merge_source: Unsigned  # [merge, 2]
-    merge_weight: Floats  # [merge, 2]
+    merge_source: Unsigned  # [merge x 2]
+    merge_weight: Floats  # [merge x 2]
 
 
 class Chain(NamedTuple):
     site_start: Indexes  # [block]
     row_start: Indexes  # [block]
-    row_stop: Unsigned  # [row] the end of its groups, within the block
+    row: Unsigned  # [group] within the block
+    same_row: Floats  # [group] 1 if the group before is of its row, else 0: sums by row then need no branch
     block_groups: Indexes  # [block] its first group
     share: Floats  # [group] of the panel
     entry_start: Indexes  # [row]
@@ -53,11 +54,15 @@ class Patterns(NamedTuple):
 
 def lay_out(groups: Groups) -> Chain:
     block_groups = groups.group_start[groups.row_start]
+    row = np.arange(groups.row_start[-1]) - np.repeat(groups.row_start[:-1], np.diff(groups.row_start))
+    same_row = np.ones(len(groups.size), np.float32)
+    same_row[groups.group_start[:-1]] = 0
     links = (block_groups, groups.size, groups.link_start, groups.link_target, groups.link_count)
     return Chain(
         groups.site_start,
         groups.row_start,
-        (groups.group_start[1:] - block_groups[owners(groups.row_start)]).view(np.uint32),
+        np.repeat(row.astype(np.uint32), np.diff(groups.group_start)),
+        same_row,
         block_groups,
         (groups.size / groups.size[: block_groups[1]].sum()).astype(np.float32),
         groups.entry_start,
@@ -100,7 +105,7 @@ def _links(
                     source[into, 0] = far
                 source[into, 1], weight[into, 1] = far, count[link] / size[into]
         merge_start[block + 1 :] = merges
-    return source, weight, merge_start, merge_source, merge_weight
+    return source.ravel(), weight.ravel(), merge_start, merge_source.ravel(), merge_weight.ravel()
 
 
 def find_patterns(groups: Groups, typed: NDArray[np.integer]) -> Patterns:

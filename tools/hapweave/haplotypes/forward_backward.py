@@ -4,16 +4,17 @@ A message holds, for each group of a block, how much likelier the evidence on on
 that group than its share of the panel. In this form both directions take the same step.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hapweave.haplotypes.chain import Chain, Floats, Links, Patterns
 from hapweave.haplotypes.lanes import (
     LANES,
-    any_above,
     if_less,
+    lanes_above,
     load,
     load_rough,
     rows,
@@ -32,20 +33,27 @@ class Workspace(NamedTuple):
     """One thread's buffers, each in rows of LANES."""
 
     messages: NDArray[np.uint16]  # [group of the region] in bfloat16
-    weighted: Floats  # [block % 2, group or merge of a block] message times emission
+    weighted: Floats  # [block % 2, group or merge of a block] message times emission; the last stays 0
     emission: Floats  # [pattern of the region]
+    row_emission: Floats  # [row of a block]
     row_mass: Floats  # [row of a block]
     products: NDArray[np.float64]  # [pattern of a block]
 
 
-def workspace(chain: Chain) -> Workspace:
-    block_rows = int(np.diff(chain.row_start).max())
-    merges = max(np.diff(links.merge_start).max() for links in (chain.from_left, chain.from_right))
-    sources = int(np.diff(chain.block_groups).max() + merges)
+def workspace(chains: Sequence[Chain]) -> Workspace:
+    """Large enough for any of `chains`. Sharing one keeps more of it in the cache."""
+
+    def most(counts: Callable[[Chain], ArrayLike]) -> int:
+        return max(int(np.max(counts(chain))) for chain in chains)
+
+    block_rows = most(lambda chain: np.diff(chain.row_start))
+    merges = most(lambda chain: np.diff([chain.from_left.merge_start, chain.from_right.merge_start]))
+    sources = most(lambda chain: np.diff(chain.block_groups)) + merges + 1
     return Workspace(
-        rows(len(chain.share) // 2 + 1).view(np.uint16).reshape(-1, LANES),
+        rows(most(lambda chain: len(chain.share)) // 2 + 1).view(np.uint16).reshape(-1, LANES),
         rows(2 * sources).reshape(2, sources, LANES),
-        rows(len(chain.row_stop)),
+        rows(most(lambda chain: chain.row_start[-1])),
+        rows(block_rows),
         rows(block_rows),
         np.zeros((block_rows, LANES)),
     )
@@ -93,29 +101,40 @@ def approach(chain: Chain, links: Links, block: int, neighbour: int, total: Any,
     """Get ready to pass on the neighbour's weighted messages, whose mean over the panel is `total`."""
     weighted, bounds = space.weighted[neighbour % 2], chain.block_groups
     jump = np.float32(1)  # nothing is known beyond the region's ends
-    if 0 <= neighbour < len(bounds) - 1:
+    if 0 <= neighbour < len(chain.site_start) - 1:
         jump = chain.jump[min(block, neighbour)]
         first, stop = links.merge_start[block], links.merge_start[block + 1]
-        source, weight = links.merge_source[first:stop], links.merge_weight[first:stop]
+        source, weight = links.merge_source[2 * first :], links.merge_weight[2 * first :]
         merged = weighted[bounds[neighbour + 1] - bounds[neighbour] :]
-        for merge in range(len(source)):
+        for merge in range(stop - first):
             store(merged, merge, _two_links(source, weight, weighted, merge))
     return Step(
-        links.source[bounds[block] :], links.weight[bounds[block] :], weighted, (1 - jump) / total, jump
+        links.source[2 * bounds[block] :],
+        links.weight[2 * bounds[block] :],
+        weighted,
+        (1 - jump) / total,
+        jump,
     )
 
 
 @inline_kernel
 def _two_links(source: NDArray[np.uint32], weight: Floats, weighted: Floats, index: int) -> Any:
-    return (
-        load(weighted, source[index, 0]) * weight[index, 0]
-        + load(weighted, source[index, 1]) * weight[index, 1]
-    )
+    one, other = np.uint64(2 * index), np.uint64(2 * index + 1)
+    return load(weighted, source[one]) * weight[one] + load(weighted, source[other]) * weight[other]
 
 
 @inline_kernel
 def arriving(step: Step, group: int) -> Any:
     return _two_links(step.source, step.weight, step.weighted, group) * step.scale + step.jump
+
+
+@inline_kernel
+def spread_emission(chain: Chain, patterns: Patterns, block: int, space: Workspace) -> None:
+    """Fill in the emission of the block's rows, from that of its patterns."""
+    pattern = patterns.of_row[chain.row_start[block] : chain.row_start[block + 1]]
+    by_pattern, by_row = space.emission[patterns.pattern_start[block] :], space.row_emission
+    for row in range(len(pattern)):
+        store(by_row, row, load(by_pattern, pattern[row]))
 
 
 @lean_kernel
@@ -124,38 +143,41 @@ def backward(chain: Chain, patterns: Patterns, first: int, space: Workspace) -> 
     total = splat(1)
     for block in range(len(chain.site_start) - 2, first - 1, -1):
         step = approach(chain, chain.from_right, block, block + 1, total, space)
-        stored, share = space.messages[chain.block_groups[block] :], chain.share[chain.block_groups[block] :]
-        weighted, emission = space.weighted[block % 2], space.emission[patterns.pattern_start[block] :]
-        total, start = splat(0), np.uint32(0)
-        for row in range(np.uint32(chain.row_start[block]), np.uint32(chain.row_start[block + 1])):
-            likelihood, mass = load(emission, patterns.of_row[row]), splat(0)
-            for group in range(start, chain.row_stop[row]):
-                message = arriving(step, group)
-                store_rough(stored, group, message)
-                store(weighted, group, message * likelihood)
-                mass += message * share[group]
-            total += mass * likelihood
-            start = chain.row_stop[row]
+        start, stop = chain.block_groups[block], chain.block_groups[block + 1]
+        stored, share, row = space.messages[start:], chain.share[start:stop], chain.row[start:]
+        spread_emission(chain, patterns, block, space)
+        weighted, emission = space.weighted[block % 2], space.row_emission
+        total, other_total = splat(0), splat(0)  # two sums, so that neither waits for the last addition
+        for group in range(len(share)):
+            message = arriving(step, group)
+            store_rough(stored, group, message)
+            message *= load(emission, row[group])
+            store(weighted, group, message)
+            total, other_total = other_total, total + message * share[group]
+        total += other_total
 
 
 @lean_kernel
-def write_dosages(chain: Chain, patterns: Patterns, block: int, space: Workspace, dosage: Floats) -> None:
-    """The block's minor allele dosages, from each row's mass before the block's own emission."""
-    mass, emission = space.row_mass, space.emission[patterns.pattern_start[block] :]
-    pattern = patterns.of_row[chain.row_start[block] : chain.row_start[block + 1]]
+def write_dosages(
+    chain: Chain, patterns: Patterns, block: int, space: Workspace, earlier: int, dosage: Floats
+) -> None:
+    """The block's minor allele dosages, from each row's posterior mass.
+
+    `dosage` holds the mean of `earlier` estimates, and is left with the mean of one more.
+    """
+    mass, count = space.row_mass, chain.row_start[block + 1] - chain.row_start[block]
     total = splat(0)
-    for row in range(len(pattern)):
-        value = load(mass, row) * load(emission, pattern[row])
-        store(mass, row, value)
-        total += value
+    for row in range(count):
+        total += load(mass, row)
+    part = np.float32(1 / (earlier + 1))
     scale, sites = 1 / total, dosage[chain.site_start[block] : chain.site_start[block + 1]]
     for site in range(len(sites)):
-        store(sites, site, 0)
+        store(sites, site, load(sites, site) * (1 - part) if earlier else splat(0))
     entry_start = chain.entry_start[chain.row_start[block] :]
-    for row in range(len(pattern)):
+    for row in range(count):
         chance = load(mass, row) * scale
-        if any_above(chance, LEAST_CHANCE):
-            chance = if_less(LEAST_CHANCE, chance, chance, 0)  # so that no lane depends on the others
+        if lanes_above(chance, LEAST_CHANCE):
+            chance = if_less(LEAST_CHANCE, chance, chance * part, 0)  # lanes stay independent
             for entry in range(np.uint32(entry_start[row]), np.uint32(entry_start[row + 1])):
                 site = chain.entry_site[entry]
                 store(sites, site, load(sites, site) + chance * chain.entry_frequency[entry])
@@ -163,11 +185,19 @@ def write_dosages(chain: Chain, patterns: Patterns, block: int, space: Workspace
 
 @lean_kernel
 def forward_backward(
-    chain: Chain, patterns: Patterns, odds: Floats, first: int, stop: int, space: Workspace, dosage: Floats
+    chain: Chain,
+    patterns: Patterns,
+    odds: Floats,
+    first: int,
+    stop: int,
+    space: Workspace,
+    earlier: int,
+    dosage: Floats,
 ) -> None:
-    """Fill `dosage`, [site, LANES], in blocks `first` to `stop`.
+    """Add to `dosage`, [site, LANES], as `write_dosages` does, in blocks `first` to `stop`.
 
-    `odds`, [typed site, LANES], is the likelihood of the minor allele over that of the major.
+    `odds`, [typed site, LANES], is the likelihood of the minor allele over that of the major. In those
+    blocks `space.messages` is left with each group's posterior mass.
     """
     for block in range(len(chain.site_start) - 1):
         emit(patterns, block, odds[patterns.typed_start[block] :], space)
@@ -175,23 +205,24 @@ def forward_backward(
     total = splat(1)
     for block in range(stop):
         step = approach(chain, chain.from_left, block, block - 1, total, space)
-        stored, share = space.messages[chain.block_groups[block] :], chain.share[chain.block_groups[block] :]
-        weighted, emission = space.weighted[block % 2], space.emission[patterns.pattern_start[block] :]
-        row_stop, pattern = (
-            chain.row_stop[chain.row_start[block] :],
-            patterns.of_row[chain.row_start[block] :],
+        start, end = chain.block_groups[block], chain.block_groups[block + 1]
+        stored, share, row, same_row = (
+            space.messages[start:],
+            chain.share[start:end],
+            chain.row[start:],
+            chain.same_row[start:],
         )
-        total, start = splat(0), np.uint32(0)
-        for row in range(chain.row_start[block + 1] - chain.row_start[block]):
-            likelihood, mass, both = load(emission, pattern[row]), splat(0), splat(0)
-            for group in range(start, row_stop[row]):
-                message = arriving(step, group)
-                store(weighted, group, message * likelihood)
-                message *= share[group]
-                mass += message
-                both += message * load_rough(stored, group)
-            total += mass * likelihood
-            store(space.row_mass, row, both)
-            start = row_stop[row]
+        spread_emission(chain, patterns, block, space)
+        weighted, emission = space.weighted[block % 2], space.row_emission
+        total, mass, row_mass = splat(0), splat(0), space.row_mass
+        for group in range(len(share)):
+            message = arriving(step, group) * load(emission, row[group])
+            store(weighted, group, message)
+            message *= share[group]
+            total += message
+            message *= load_rough(stored, group)
+            store_rough(stored, group, message)
+            mass = mass * same_row[group] + message
+            store(row_mass, row[group], mass)
         if block >= first:
-            write_dosages(chain, patterns, block, space, dosage)
+            write_dosages(chain, patterns, block, space, earlier, dosage)

@@ -77,10 +77,7 @@ def build_groups(
         size = np.diff(bounds)
         table = (_count(minor[first:stop], members, bounds) / size[:, None]).astype(np.float32)
         keys = table.view(f"V{table.strides[0]}").ravel()
-        _, example, row, sharing = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-        # In order of their number of groups, the loops over a row's groups end where the CPU predicts.
-        by_size = np.argsort(sharing, kind="stable")
-        example, row = example[by_size], np.argsort(by_size)[row]
+        _, example, row = np.unique(keys, return_index=True, return_inverse=True)
         order = np.argsort(row, kind="stable")
         label = np.empty(len(members), np.int64)
         label[members] = np.repeat(np.argsort(order), size)

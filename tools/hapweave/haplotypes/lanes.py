@@ -172,12 +172,13 @@ def lane_sum(_typing: Any, value: Any) -> Any:
 
 
 @intrinsic
-def any_above(_typing: Any, value: Any, bound: Any) -> Any:
-    def compare(builder: Any, value: Any, bound: Any) -> Any:
-        lanes = builder.bitcast(builder.fcmp_ordered(">", value, bound), ir.IntType(LANES))
-        return builder.icmp_unsigned("!=", lanes, ir.IntType(LANES)(0))
+def lanes_above(_typing: Any, value: Any, bound: Any) -> Any:
+    """A bit for each lane in which `value` is above `bound`."""
 
-    return _computing(types.boolean, (value, bound), compare)
+    def compare(builder: Any, value: Any, bound: Any) -> Any:
+        return builder.bitcast(builder.fcmp_ordered(">", value, bound), ir.IntType(LANES))
+
+    return _computing(types.uint16, (value, bound), compare)
 
 
 @intrinsic

@@ -1,6 +1,6 @@
-"""Phasing and imputing diploid samples one by one, from genotype likelihoods."""
+"""Phasing and imputing diploid samples from genotype likelihoods."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,58 +8,99 @@ from numpy.typing import NDArray
 
 from hapweave.haplotypes.chain import Floats
 from hapweave.haplotypes.consensus import agree
+from hapweave.haplotypes.forward_backward import forward_backward
 from hapweave.haplotypes.groups import Indexes
 from hapweave.haplotypes.lanes import rows
-from hapweave.haplotypes.pairs import prepare_pairs, sample_pairs
-from hapweave.haplotypes.posterior import Posterior, new_tiles
+from hapweave.haplotypes.pairs import prepare_pairs
+from hapweave.haplotypes.posterior import ERROR, Posterior, in_tiles, new_tiles
+from hapweave.haplotypes.sampling import sample_pairs
+from hapweave.haplotypes.thinning import choose_groups, room_for, thin
+
+# How far a heterozygous call favours the minor allele when groups are ranked. At 1 it would leave out those
+# of the other haplotype.
+MINOR_FAVOUR = 0.3
 
 
 @dataclass(frozen=True)
 class Effort:
-    """The chains pass from one set of groups to the next, and make `sweeps` in each."""
+    """The chains pass from one set of groups to the next, making an equal part of the `sweeps` in each."""
 
     sweeps: int
     burn_in: int  # further sweeps at the start, which vote on the phase but give no dosages
+    share: float  # of a block's groups that a sample keeps
 
 
-FOR_CALLS = Effort(sweeps=1, burn_in=1)
-FOR_READS = Effort(sweeps=2, burn_in=3)
+FOR_CALLS = Effort(sweeps=6, burn_in=1, share=0.23)
+FOR_READS = Effort(sweeps=8, burn_in=3, share=1.0)
 
 
 class Phaser:
     """For one thread. Every sample meets the same random numbers, so none depends on another."""
 
-    def __init__(
-        self, posteriors: Sequence[Posterior], typed: NDArray[np.integer], effort: Effort, seed: int
-    ) -> None:
-        self._posteriors, self._typed, self._effort = posteriors, typed.astype(np.int32), effort
-        self._pairs = [
-            prepare_pairs(posterior.chain, posterior.patterns, seed + number)
-            for number, posterior in enumerate(posteriors)
-        ]
-        draws = effort.sweeps * len(posteriors)
-        self._evidence = rows(len(typed))
-        self._alleles = new_tiles(effort.burn_in + draws, len(typed))
-        self._dosages = new_tiles(draws, posteriors[0].chain.site_start[-1])
+    def __init__(self, posterior: Posterior, frequency: Floats, effort: Effort, seed: int) -> None:
+        """`frequency` is that of the minor allele at the typed sites."""
+        self._posterior, self._typed, self._effort = posterior, posterior.typed.astype(np.int32), effort
+        chains = posterior.chains
+        self._other_odds = (frequency / (1 - frequency)) ** np.float32(MINOR_FAVOUR)
+        self._chosen = [np.empty(len(chain.share), np.uint16) for chain in chains]
+        self._thinned = room_for(chains, posterior.patterns)
+        self._pairs = prepare_pairs(chains, posterior.patterns, seed)
+        self._sweeps = -(-effort.sweeps // len(chains))
+        self._evidence = rows(len(self._typed))
+        self._alleles = new_tiles(effort.burn_in + self._sweeps * len(chains), len(self._typed))
+        self._dosages = new_tiles(self._sweeps * len(chains), chains[0].site_start[-1])
 
     def phase(
         self, likelihood: Floats, phase_set: Indexes, given: NDArray[np.int8]
-    ) -> tuple[Floats, NDArray[np.int8]]:
-        """Minor allele dosages [site, 2], and the phase of the typed sites. See `agree` for the codes."""
-        effort = self._effort
-        for number, (posterior, pairs) in enumerate(zip(self._posteriors, self._pairs, strict=True)):
-            start, stop = number * effort.sweeps, (number + 1) * effort.sweeps
-            sample_pairs(
-                posterior.chain,
-                posterior.patterns,
-                pairs,
-                posterior.space,
-                likelihood,
-                number > 0,
-                self._evidence,
-                self._alleles[start + effort.burn_in * (number > 0) : stop + effort.burn_in],
-                self._dosages[start:stop],
+    ) -> Iterator[tuple[Floats, NDArray[np.int8]]]:
+        """For each sample, minor allele dosages [site, 2] and the phase of the typed sites, as `agree` has it.
+
+        `likelihood` is [sample, typed site, copies of the minor allele], with a greatest value of 1 at each,
+        for at most LANES samples.
+        """
+        self._choose_groups(likelihood)
+        for sample in range(len(likelihood)):
+            self._sample(likelihood[sample], sample)
+            dosage, minor_first = (
+                np.empty((self._dosages.shape[1], 2), np.float32),
+                np.empty_like(given[sample]),
             )
-        dosage, minor_first = np.empty((self._dosages.shape[1], 2), np.float32), np.empty(len(given), np.int8)
-        agree(self._typed, phase_set, given, self._alleles, self._dosages, minor_first, dosage)
-        return dosage, minor_first
+            agree(
+                self._typed,
+                phase_set[sample],
+                given[sample],
+                self._alleles,
+                self._dosages,
+                minor_first,
+                dosage,
+            )
+            yield dosage, minor_first
+
+    def _choose_groups(self, likelihood: Floats) -> None:
+        if_major, if_minor = (
+            likelihood[..., own] + likelihood[..., own + 1] * self._other_odds for own in (0, 1)
+        )
+        [odds] = in_tiles(((if_minor + ERROR * if_major) / (if_major + ERROR * if_minor)).T, fill=1)
+        space, effort = self._posterior.space, self._effort
+        for chain, patterns, chosen in zip(
+            self._posterior.chains, self._posterior.patterns, self._chosen, strict=True
+        ):
+            forward_backward(chain, patterns, odds, 0, len(chain.site_start) - 1, space, 0, self._dosages[0])
+            choose_groups(chain, space.messages, effort.share, chosen)
+
+    def _sample(self, likelihood: Floats, lane: int) -> None:
+        posterior, effort = self._posterior, self._effort
+        nowhere = posterior.space.weighted.shape[1] - 1
+        for number, thinned in enumerate(self._thinned):
+            thin(
+                posterior.chains[number],
+                posterior.patterns[number],
+                self._chosen[number],
+                lane,
+                nowhere,
+                thinned,
+            )
+            start, stop = number * self._sweeps, (number + 1) * self._sweeps
+            alleles = self._alleles[start + effort.burn_in * (number > 0) : stop + effort.burn_in]
+            tables = thinned.chain, thinned.patterns, self._pairs, posterior.space
+            sample_pairs(*tables, likelihood, number, self._evidence, alleles, self._dosages[start:stop])

@@ -1,4 +1,4 @@
-"""Imputing haplotypes with one set of groups, from evidence at given typed sites."""
+"""Imputing haplotypes with the groups, from evidence at given typed sites."""
 
 import threading
 from collections.abc import Sequence
@@ -32,36 +32,25 @@ def new_tiles(tiles: int, count: int) -> Floats:
 
 
 class Posterior:
-    """Safe to share between threads: each has its own buffers."""
+    """The mean over sets of groups. Safe to share between threads: each has its own buffers."""
 
-    def __init__(self, groups: Groups, typed: NDArray[np.integer], wanted: slice) -> None:
-        self.chain = lay_out(groups)
-        self.patterns = find_patterns(groups, typed)
-        self._first = int(np.searchsorted(groups.site_start, wanted.start, "right")) - 1
-        self._stop = int(np.searchsorted(groups.site_start, wanted.stop))
+    def __init__(self, groupings: Sequence[Groups], typed: NDArray[np.integer], wanted: slice) -> None:
+        self.typed = typed
+        self.chains = [lay_out(groups) for groups in groupings]
+        self.patterns = [find_patterns(groups, typed) for groups in groupings]
+        self._wanted = wanted
         self._local = threading.local()
 
     @property
     def space(self) -> Workspace:
         if not hasattr(self._local, "space"):
-            self._local.space = workspace(self.chain)
+            self._local.space = workspace(self.chains)
         return self._local.space
 
-    def impute(self, odds: Floats, dosage: Floats) -> None:
+    def impute(self, odds: Floats, dosage: Floats, tiles: Sequence[int]) -> None:
         """Fill the wanted sites of `dosage`, [tile, site, LANES], from `odds`, [tile, typed site, LANES]."""
-        for tile in range(len(odds)):
-            forward_backward(
-                self.chain, self.patterns, odds[tile], self._first, self._stop, self.space, dosage[tile]
-            )
-
-
-def mean_dosage(posteriors: Sequence[Posterior], odds: Floats, dosage: Floats) -> None:
-    """As `Posterior.impute`, averaged over several sets of groups."""
-    posteriors[0].impute(odds, dosage)
-    if len(posteriors) > 1:
-        other = new_tiles(1, dosage.shape[1])
-        for tile in range(len(odds)):
-            for posterior in posteriors[1:]:
-                posterior.impute(odds[tile : tile + 1], other)
-                dosage[tile] += other[0]
-            dosage[tile] /= len(posteriors)
+        for earlier, (chain, patterns) in enumerate(zip(self.chains, self.patterns, strict=True)):
+            first = int(np.searchsorted(chain.site_start, self._wanted.start, "right")) - 1
+            stop = int(np.searchsorted(chain.site_start, self._wanted.stop))
+            for tile in tiles:
+                forward_backward(chain, patterns, odds[tile], first, stop, self.space, earlier, dosage[tile])
