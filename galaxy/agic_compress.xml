@@ -88,7 +88,7 @@ and sample. Everything comes back unless you leave fields out or choose the loss
 
 **Outputs**
 
-*Genotype archive* is an ``.agic`` file. The lossy method also gives the autoencoder's codes, a row a sample,
+*Genotype archive* is an ``.agic`` file. The lossy method also gives the autoencoder's codes, a row per sample,
 for use as features in genomic prediction.
     ]]></help>
     <expand macro="citations"/>

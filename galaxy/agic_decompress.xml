@@ -45,7 +45,7 @@ agic-decompress
         <param argument="--region" type="text" optional="true" label="Only this contig or region" help="Such as chr20 or chr20:1000000-2000000.">
             <expand macro="one_line"/>
         </param>
-        <param argument="--samples" type="data" format="txt" optional="true" label="Only these samples" help="A list of names, one a line."/>
+        <param argument="--samples" type="data" format="txt" optional="true" label="Only these samples" help="A list of names, one per line."/>
     </inputs>
     <outputs>
         <data name="output" format="vcf_bgzip" from_work_dir="out/genotypes" label="Restored genotypes (${on_string})">

@@ -124,6 +124,18 @@ impute-region
                 </assert_contents>
             </output>
         </test>
+        <test expect_num_outputs="3">
+            <param name="cohort" value="generated/reads.bam" ftype="bam"/>
+            <param name="output_format" value="vcf"/>
+            <section name="matching">
+                <param name="min_overlap" value="0"/>
+            </section>
+            <output name="output" ftype="vcf">
+                <assert_contents>
+                    <has_text_matching expression="\nchr2\t.*\tGT:DS\t[01]\|[01]:[\d.]+\n"/>
+                </assert_contents>
+            </output>
+        </test>
         <!-- A cohort of another species. -->
         <test expect_failure="true" expect_exit_code="1">
             <param name="cohort" value="generated/breeding.vcf.gz" ftype="vcf_bgzip"/>

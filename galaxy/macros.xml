@@ -124,7 +124,7 @@ mkdir in out &&
 
     <!-- plan-regions and train-grud -->
     <xml name="panel_inputs">
-        <param argument="--panel" type="data" format="@GENOTYPES@" multiple="true" label="Reference panel" help="Phased genotypes, or inbred lines. One dataset, or one a chromosome."/>
+        <param argument="--panel" type="data" format="@GENOTYPES@" multiple="true" label="Reference panel" help="Phased genotypes, or inbred lines. One dataset, or one per chromosome."/>
         <param argument="--sites" type="data" format="@GENOTYPES@,bed,tabular,tsv,csv" optional="true" label="Sites of the array" help="The cohort itself will do, or a table of contig and position. Without it, the models serve any array and low-pass reads."/>
         <param name="maps" argument="--map" type="data" format="tabular,tsv,txt" multiple="true" optional="true" label="Genetic map" help="In SHAPEIT, PLINK or Eagle layout. Without it, the recombination rate is fitted."/>
     </xml>
@@ -159,7 +159,7 @@ $option('--flank-kb', $plan.flank_kb)
 
     <!-- prepare-cohort and impute-region -->
     <xml name="cohort_inputs">
-        <param name="cohort" argument="--input" type="data" format="@GENOTYPES@,bam,cram,tabular" multiple="true" label="Genotypes to impute" help="VCF, BCF or PLINK, phased or not, in one dataset or one a chromosome. Also a 23andMe or AncestryDNA file, or low-pass reads as BAM or CRAM."/>
+        <param name="cohort" argument="--input" type="data" format="@GENOTYPES@,bam,cram,tabular" multiple="true" label="Genotypes to impute" help="VCF, BCF or PLINK, phased or not, in one dataset or one per chromosome. Also a 23andMe or AncestryDNA file, or low-pass reads as BAM or CRAM."/>
         <conditional name="model">
             <param name="source" type="select" label="Models">
                 <option value="installed" selected="true">Installed on this server</option>

@@ -12,6 +12,7 @@ from pathlib import Path
 
 # Galaxy reads no further than this into a report.
 MOST_CHARACTERS = 10 * 1024
+MOST_COLUMNS_OF_ONE_ROW = 5
 SEE_PAGE = "The report to download has the rest."
 PREFIXES = {"h1": "# ", "h2": "## ", "h3": "### ", "p": "", "footer": ""}
 
@@ -41,7 +42,7 @@ class PageReader(HTMLParser):
         self.blocks: list[Block] = []
         self._plots = plots
         self._text = ""
-        self._cells: list[str] = []
+        self._rows: list[list[str]] = []
         self._alignments: list[str] = []
         self._is_warning = False
 
@@ -50,9 +51,12 @@ class PageReader(HTMLParser):
         if tag in (*PREFIXES, "li", "td", "th"):
             self._text = ""
             self._is_warning = attributes.get("class") == "warning"
-        if tag in ("table", "ul"):
+        if tag == "ul":
             self.blocks.append(Block([]))
-            self._alignments = []
+        elif tag == "table":
+            self._rows, self._alignments = [], []
+        elif tag == "tr":
+            self._rows.append([])
         elif tag == "th":
             self._alignments.append("-:" if attributes.get("class") == "number" else ":-")
         elif tag == "img":
@@ -72,14 +76,17 @@ class PageReader(HTMLParser):
         elif tag == "li":
             self.blocks[-1].rows.append(f"- {text}")
         elif tag in ("td", "th"):
-            self._cells.append(text)
-        elif tag == "tr":
-            table, row = self.blocks[-1], f"|{'|'.join(self._cells)}|"
-            self._cells = []
-            if table.head:
-                table.rows.append(row)
-            else:
-                table.head = [row, f"|{'|'.join(self._alignments)}|"]
+            self._rows[-1].append(text)
+        elif tag == "table":
+            self.blocks += [table(self._rows, self._alignments), Block(["&nbsp;"])]
+
+
+def table(rows: list[list[str]], alignments: list[str]) -> Block:
+    if len(rows) == 2 and len(alignments) > MOST_COLUMNS_OF_ONE_ROW:
+        rows, alignments = [list(column) for column in zip(*rows, strict=True)], [":-", "-:"]
+    # Galaxy gives cells no padding, so an empty column stands between each two.
+    head = [f"|{'|&emsp;|'.join(rows[0])}|", f"|{'|-|'.join(alignments)}|"]
+    return Block(head, [f"|{'||'.join(row)}|" for row in rows[1:]])
 
 
 def fit(blocks: list[Block]) -> str:

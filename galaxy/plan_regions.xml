@@ -50,8 +50,8 @@ It is the first step of the workflow *Train and impute*. *Train imputation model
 
 **Outputs**
 
-*Regions* has a row a region. *Batches of regions* holds the same rows as a collection to run
-*Train imputation models* over, one job a batch.
+*Regions* has a row per region. *Batches of regions* holds the same rows as a collection to run
+*Train imputation models* over, one job per batch.
     ]]></help>
     <expand macro="citations"/>
 </tool>

@@ -58,7 +58,7 @@ It is the first step of the workflow *Impute with stored models*. To impute in o
 
 **Outputs**
 
-*Pieces of the cohort* is a collection to run *Impute genotypes* over, one job a piece, with the same models.
+*Pieces of the cohort* is a collection to run *Impute genotypes* over, one job per piece, with the same models.
 *Run data* goes to *Report an imputation run*.
     ]]></help>
     <expand macro="citations"/>

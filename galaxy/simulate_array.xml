@@ -37,7 +37,7 @@ simulate-array
     @THREADS@
     ]]></command>
     <inputs>
-        <param argument="--panel" type="data" format="@GENOTYPES@" multiple="true" label="Sequenced panel" help="One dataset, or one a chromosome."/>
+        <param argument="--panel" type="data" format="@GENOTYPES@" multiple="true" label="Sequenced panel" help="One dataset, or one per chromosome."/>
         <conditional name="design">
             <param name="kind" type="select" label="Simulate">
                 <option value="sites" selected="true">An array with known sites</option>
@@ -49,7 +49,7 @@ simulate-array
                 <param argument="--sites" type="data" format="@GENOTYPES@,bed,tabular,tsv,csv" label="Sites of the array" help="Genotypes from that array, or a table of contig and position."/>
             </when>
             <when value="density">
-                <param argument="--density" type="float" value="200" min="0.001" max="1000000" label="Markers a megabase"/>
+                <param argument="--density" type="float" value="200" min="0.001" max="1000000" label="Markers per megabase"/>
             </when>
             <when value="coverage">
                 <param argument="--coverage" type="float" value="1" min="0.001" max="1000" label="Mean depth"/>
@@ -66,7 +66,7 @@ simulate-array
                 <param name="number" type="integer" value="100" min="1" label="How many"/>
             </when>
             <when value="names">
-                <param name="names" type="data" format="txt" label="List of samples, one a line"/>
+                <param name="names" type="data" format="txt" label="List of samples, one per line"/>
             </when>
             <when value="all"/>
         </conditional>

@@ -85,7 +85,7 @@ For a whole genome, the workflow *Train and impute* trains in many parallel jobs
 
 **Outputs**
 
-*Models* is a collection with one dataset a region. Models are made from the panel's genotypes: before you
+*Models* is a collection with one dataset per region. Models are made from the panel's genotypes: before you
 share those of a panel that is not public, read hapweave's page on privacy, and consider the preset *To publish*.
     ]]></help>
     <expand macro="citations"/>

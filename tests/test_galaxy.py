@@ -64,7 +64,7 @@ def test_a_report_keeps_tables_plots_and_names(tmp_path):
     page.plot("A line", lambda axes: axes.plot([0, 1]))
     lines = markdown_of(page, tmp_path).splitlines()
     assert lines[0] == r"# Ann's \<b\>\$lines\$\</b\>"
-    assert lines[2:5] == ["|Sample|r2|", "|:-|-:|", r"|a\|b \$\{galaxy history\_link()\}|0.5000|"]
+    assert lines[2:5] == ["|Sample|&emsp;|r2|", "|:-|-|-:|", r"|a\|b \$\{galaxy history\_link()\}||0.5000|"]
     (plot,) = (tmp_path / "plots").iterdir()
     assert plot.read_bytes().startswith(b"\x89PNG")
     assert f'history_dataset_as_image(output=report, path="{plot.name}")' in lines

@@ -46,6 +46,8 @@ def job_config(jobs: str) -> dict:
             "docker_run_extra_arguments": "--read-only --tmpfs /tmp",
             "docker_volumes": f"$defaults,{WRAPPERS}:ro",
         }
+        if engine := os.environ.get("DOCKER_HOST"):
+            hapweave["docker_host"] = engine
     else:
         executables = shlex.quote(str(WRAPPERS.parent / ".venv" / "bin"))
         hapweave["env"] = [{"execute": f'export PATH="$PATH":{executables}'}]

@@ -4,13 +4,13 @@ set -euo pipefail
 
 cp "$1"/*.{vcf.gz,tsv,map} .
 plan-regions --quiet --panel panel.vcf.gz --sites array.tsv --map genetic.map --output regions.tsv
-train-grud --quiet --panel panel.vcf.gz --sites array.tsv --map genetic.map --output models
+train-grud --quiet --threads 1 --epochs 2 --panel panel.vcf.gz --sites array.tsv --map genetic.map --output models
 for contig in chr1 chr2; do
     cp models/"$contig"_*.grud "$contig.grud"
     impute-region --quiet --model "$contig.grud" --input target.vcf.gz --output "$contig.bcf"
 done
 impute-region --quiet --model models --input target.vcf.gz --output imputed.bcf --report run.json
-python3 "$1/../containers/example_reads.py" truth.vcf.gz reads.bam
+python3 "$1/../containers/example_reads.py" "$1/truth.vcf.gz" reads.bam
 
 agic-compress --quiet --input target.vcf.gz --output target.agic
 agic-decompress --quiet --input target.agic --output target.bcf

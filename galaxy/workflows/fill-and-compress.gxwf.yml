@@ -19,7 +19,7 @@ outputs:
     outputSource: compress/archive
 steps:
   fill:
-    doc: Fill the gaps, one job a dataset
+    doc: Fill the gaps, one job per dataset
     tool_id: hapweave_agic_impute
     tool_version: 0.1.0+galaxy0
     in:
@@ -27,7 +27,7 @@ steps:
     out:
       output: {rename: "Filled genotypes"}
   compress:
-    doc: Compress, one job a dataset
+    doc: Compress, one job per dataset
     tool_id: hapweave_agic_compress
     tool_version: 0.1.0+galaxy0
     in:

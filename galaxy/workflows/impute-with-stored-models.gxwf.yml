@@ -36,7 +36,7 @@ steps:
       pieces: {hide: true}
       run: {hide: true}
   impute:
-    doc: Impute, one job a piece
+    doc: Impute, one job per piece
     tool_id: hapweave_impute_region
     tool_version: 0.1.0+galaxy0
     in:

@@ -17,7 +17,7 @@ inputs:
     type: collection
     collection_type: list
     format: [vcf, vcf_bgzip, bcf]
-    doc: Phased genotypes or inbred lines, as a list of one dataset or of one a chromosome
+    doc: Phased genotypes or inbred lines, as a list of one dataset or of one per chromosome
   Sites of the array:
     type: data
     optional: true
@@ -47,7 +47,7 @@ steps:
       regions: {hide: true}
       batches: {hide: true}
   train:
-    doc: Train, one job a batch
+    doc: Train, one job per batch
     tool_id: hapweave_train_grud
     tool_version: 0.1.0+galaxy0
     in:
@@ -78,7 +78,7 @@ steps:
       pieces: {hide: true}
       run: {hide: true}
   impute:
-    doc: Impute, one job a piece
+    doc: Impute, one job per piece
     tool_id: hapweave_impute_region
     tool_version: 0.1.0+galaxy0
     in:
