@@ -21,6 +21,12 @@ if ! have "$base" && ! docker pull --quiet --platform linux/amd64 "$base"; then
     options+=(--build-arg BASE=hapweave-base:debian --build-arg MICROMAMBA=hapweave-base:micromamba)
 fi
 
+# Both images come from one copy of the source, even if it is edited meanwhile.
+snapshot=$(mktemp -d)
+trap 'rm -rf "$snapshot"' EXIT
+tar -c .dockerignore LICENSE pyproject.toml containers example tools/hapweave | tar -xp -C "$snapshot"
+cd "$snapshot"
+
 case ${1:-cpu} in
     cpu)
         docker build "${options[@]}" --target train --tag "$train_image" .

@@ -7,14 +7,14 @@ here=$(dirname "$(realpath "$0")")
 example=$(realpath "$1")
 cd "$2"
 
-run() { "$@" --threads 2; }
-panel=(--panel "$example/panel.vcf.gz" --region-sites 600)
+run() { "$@" --threads 1; }
+panel=(--panel "$example/panel.vcf.gz" --region-sites 400)
 array=(--sites "$example/array.tsv" --map "$example/genetic.map")
 
 train() {
     run simulate-array --panel "$example/panel.vcf.gz" --sites "$example/array.tsv" --holdout 300 --unphase \
         --missing-rate 0.02 --error-rate 0.01 --output split
-    run train-grud --panel split/reference.bcf --region-sites 600 "${array[@]}" --epochs 1 --output array-models
+    run train-grud --panel split/reference.bcf --region-sites 400 "${array[@]}" --epochs 1 --output array-models
     run train-grud --panel split/reference.bcf --region chr2 --epochs 1 --output any-models
     run train-grud --panel split/reference.bcf --region chr2 "${array[@]}" --epochs 1 --preset paper --output paper-models
     run agic-impute --input "$example/breeding.vcf.gz" --output filled.vcf.gz --network always
@@ -36,10 +36,17 @@ slim() {
     done
     run agic-compress --input cohort.csv --output cohort.agic --verify
     run agic-decompress --input lossy.agic --output lossy.vcf
+    run agic-compress --input "$example/panel.vcf.gz" --output panel.agic --verify
 
     for input in "$example/target.vcf.gz" cohort.bed; do
         run impute-region --model array-models --input "$input" --output imputed.vcf.gz --fields GT,DS,GP,HDS
     done
+    # Phase sets; and a site with 200 alleles, whose calls take two bytes.
+    gzip -dc "$example/target.vcf.gz" | sed -E '/^#CHROM/i ##FORMAT=<ID=PS,Number=1,Type=Integer,Description="Set">
+        /^#/!{s/\tGT\t/\tGT:PS\t/; s/\t[01]\|[01]/&:1/g}' >sets.vcf
+    tail -n 1 sets.vcf | awk -v OFS='\t' '{ for (n = 1; n < 200; n++) $5 = $5 ",<V" n ">"; $2++; print }' >wide.txt
+    cat wide.txt >>sets.vcf
+    run impute-region --model array-models --input sets.vcf --output imputed.bcf
     run impute-region --model paper-models --input cohort.bcf --output imputed.bcf
     for input in "$example/target.vcf.gz" split/target.bcf low-pass/target.bcf reads.bam; do
         run impute-region --model any-models --input "$input" --output imputed.bcf

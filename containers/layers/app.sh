@@ -17,4 +17,5 @@ work=$(mktemp -d)
 containers/exercise.sh example "$work" train
 containers/exercise.sh example "$work" slim
 python3 containers/kernels/compile_levels.py
+times
 chmod -R a+rX "$app"
