@@ -1,13 +1,14 @@
 VENV := .venv
 OUTDIR ?= results
+APPTAINER ?= apptainer
 SETUP := tools/setup
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 
-.PHONY: help setup demo test lint lint-pipeline lint-galaxy images test-containers galaxy test-galaxy
+.PHONY: help setup demo test lint lint-pipeline lint-galaxy images apptainer-images test-containers galaxy test-galaxy
 .DELETE_ON_ERROR:
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 setup: $(VENV)/.installed $(VENV)/bin/nextflow ## Put the executables and Nextflow in .venv/bin
 	$(SETUP)/require.sh ps:procps
@@ -33,6 +34,11 @@ lint-galaxy: ## Check the Galaxy wrappers with planemo
 
 images: ## Build the container images
 	containers/build.sh
+
+apptainer-images: images ## Convert them for Apptainer and Singularity, into build/images/
+	mkdir -p build/images
+	. containers/tags.sh && for image in $$slim_image $$train_image; do \
+	    $(APPTAINER) build --force build/images/$$(echo $$image | tr : -).img docker-daemon:$$image || exit; done
 
 test-containers: setup images ## Check the images, and run the pipeline in them
 	containers/check.sh

@@ -30,6 +30,10 @@ def checkParameters() {
     if (faults) {
         error(faults.unique().join('\n') + '\nRun with --help for all parameters.')
     }
+    def image = file(params.images ?: "${projectDir}/build/images").resolve("hapweave-${workflow.manifest.version}.img")
+    if (workflow.containerEngine in ['apptainer', 'singularity'] && !params.registry && !image.exists()) {
+        error("There is no ${image}, and no image is published. Run 'make apptainer-images', or give --images or --registry.")
+    }
 }
 
 // A site's config may define parameters of its own, so only one that was typed is a fault.

@@ -5,7 +5,7 @@ process AGIC_COMPRESS {
     label 'process_low'
 
     conda "${moduleDir}/environment.yml"
-    container "${workflow.containerEngine in ['singularity', 'apptainer'] && !task.ext.singularity_pull_docker_container ? 'docker-daemon://' : ''}hapweave:0.1.0${task.ext.args?.contains('--lossy') ? '-train' : ''}"
+    container "hapweave:0.1.0${task.ext.args?.contains('--lossy') ? '-train' : ''}"
 
     input:
     tuple val(meta), path(genotypes, stageAs: 'input/*'), path(companions, stageAs: 'input/*')

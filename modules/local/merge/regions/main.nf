@@ -5,7 +5,7 @@ process MERGE_REGIONS {
     label 'process_low'
 
     conda "${moduleDir}/environment.yml"
-    container "${workflow.containerEngine in ['singularity', 'apptainer'] && !task.ext.singularity_pull_docker_container ? 'docker-daemon://' : ''}hapweave:0.1.0"
+    container "hapweave:0.1.0"
 
     input:
     tuple val(meta), path(chunks, stageAs: 'chunks/*'), path(indexes, stageAs: 'chunks/*')

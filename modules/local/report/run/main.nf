@@ -5,7 +5,7 @@ process REPORT_RUN {
     label 'process_single'
 
     conda "${moduleDir}/environment.yml"
-    container "${workflow.containerEngine in ['singularity', 'apptainer'] && !task.ext.singularity_pull_docker_container ? 'docker-daemon://' : ''}hapweave:0.1.0"
+    container "hapweave:0.1.0"
 
     input:
     tuple val(meta), val(cohort), path(reports, stageAs: 'reports/*')

@@ -5,7 +5,7 @@ process SIMULATE_ARRAY {
     label 'process_low'
 
     conda "${moduleDir}/environment.yml"
-    container "${workflow.containerEngine in ['singularity', 'apptainer'] && !task.ext.singularity_pull_docker_container ? 'docker-daemon://' : ''}hapweave:0.1.0"
+    container "hapweave:0.1.0"
 
     input:
     tuple val(meta), path(panel, stageAs: 'panel/*'), path(companions, stageAs: 'panel/*'), path(sites, stageAs: 'sites/*'), val(density), val(coverage)
