@@ -1,1 +1,1 @@
-"""Benchmarks beside peer programs. Run one as `python -m benchmarks.NAME`, or all as `python -m benchmarks`."""
+"""Benchmarks beside peer programs. Run one as `python -m benchmarks.NAME`, all as `python -m benchmarks`."""

@@ -8,10 +8,9 @@ from operator import itemgetter
 import numpy as np
 
 from hapweave.agic.variants import Edit, Header
-from hapweave.formats.bcf_layout import CHAR, FLOAT, FLOAT_MISSING, INT8, INT16, INT32
+from hapweave.formats.bcf_layout import CHAR, FLOAT_MISSING, ITEM_BYTES
 from hapweave.support.errors import UsageError
 
-_ITEM_BYTES = {0: 0, INT8: 1, INT16: 2, INT32: 4, FLOAT: 4, CHAR: 1}
 _COLUMNS = {"ID": 2, "QUAL": 5, "FILTER": 6}
 
 
@@ -89,7 +88,7 @@ def vector(record: bytes, at: int, repeats: int = 1) -> tuple[int, int]:
     if count == 15:
         first, start = vector(record, start)
         count = int.from_bytes(record[first:start], "little")
-    return start, start + count * repeats * _ITEM_BYTES.get(record[at] & 15, 4)
+    return start, start + count * repeats * ITEM_BYTES.get(record[at] & 15, 4)
 
 
 def entries(record: bytes, at: int, count: int, repeats: int) -> Iterator[tuple[int, bytes, bytes]]:

@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,14 +16,11 @@ from hapweave.agic.archive import Archive
 from hapweave.agic.edits import keep_samples
 from hapweave.agic.pieces import Piece, decode_heads, decode_pieces
 from hapweave.agic.selection import Selection, Span, sections_in, within
-from hapweave.agic.variants import Edit, Header, restore_records, some_records
-from hapweave.formats import bgzf_blocks
+from hapweave.agic.variants import Edit, Header, restore_records
 from hapweave.formats.bcf_layout import Records
-from hapweave.formats.bgzf import read_chunks
-from hapweave.formats.record_file import Packed, RecordFile, index_path, open_record_file, pack
-from hapweave.formats.vcf_reader import read_vcf_header
+from hapweave.formats.record_file import Packed, RecordFile, open_record_file, pack
+from hapweave.formats.text_to_bcf import text_to_bcf
 from hapweave.support.errors import DataError
-from hapweave.support.output import staged
 from hapweave.support.progress import track
 from hapweave.support.threads import ordered_map
 
@@ -90,7 +86,7 @@ def _open_output(
             lines = Path(folder) / "records.vcf.gz"
             with _open_output(name, header, samples, lines, "vcf.gz") as output:
                 yield output
-            _text_to_bcf(name, lines, path)
+            text_to_bcf(name, lines, path)
         return
 
     text, convert = header.text, None
@@ -124,61 +120,9 @@ def _numbered(source: Path, names: dict[int, str]) -> list[str]:
 def _in_span(records: Records, span: Span | None) -> Iterator[Records]:
     edges = np.flatnonzero(np.diff(within(span, records.contig, records.pos), prepend=False, append=False))
     for start, stop in edges.reshape(-1, 2).tolist():
-        yield some_records(records, records.contig, start, stop)
+        yield records[start:stop]
 
 
 def _edited(records: Records, edit: Edit) -> Records:
     parts = [edit(bytes(records.data[start:stop])) for start, stop in pairwise(records.offsets.tolist())]
     return replace(records, data=b"".join(parts), offsets=np.cumsum([0, *map(len, parts)]))
-
-
-def _text_to_bcf(name: Path, text: Path, path: Path) -> None:
-    """Convert with htslib, which alone decides what VCF text means in BCF."""
-    import pysam
-
-    binary = text.with_name("records.bcf")
-    verbosity = pysam.set_verbosity(0)
-
-    def convert(lines: Path) -> None:
-        with (
-            pysam.VariantFile(str(lines)) as source,
-            pysam.VariantFile(str(binary), "wb1", header=source.header) as target,
-        ):
-            for record in source:
-                target.write(record)
-
-    try:
-        try:
-            convert(text)
-        except (
-            OSError
-        ):  # BCF must declare every contig and key, and reading declares those that the text did not
-            with pysam.VariantFile(str(text)) as source:
-                deque(source, maxlen=0)
-                convert(_with_header(text, str(source.header).encode()))
-        if index_path(text).exists():
-            try:
-                pysam.tabix_index(str(binary), preset="bcf", csi=True, force=True)  # type: ignore[arg-type]
-            except OSError:
-                log.warning("htslib cannot index the positions of %s, so the output has no index.", name)
-    except (OSError, ValueError) as error:
-        raise DataError(f"{name} holds VCF text that BCF cannot hold ({error}). Write .vcf.gz.") from None
-    finally:
-        pysam.set_verbosity(verbosity)
-    with staged(path) as partial:
-        binary.replace(partial)
-        index_path(path).unlink(missing_ok=True)
-    if index_path(binary).exists():
-        index_path(binary).replace(index_path(path))
-
-
-def _with_header(text: Path, header: bytes) -> Path:
-    """A copy of a VCF under another header."""
-    skip, copy = read_vcf_header(text)[1], text.with_name("declared.vcf.gz")
-    with copy.open("wb") as file:
-        file.writelines(bgzf_blocks.compress(header))
-        for chunk in read_chunks(text):
-            file.writelines(bgzf_blocks.compress(chunk[skip:]))
-            skip = max(0, skip - len(chunk))
-        file.write(bgzf_blocks.END_MARKER)
-    return copy

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, pairwise
 from pathlib import Path
@@ -244,10 +244,4 @@ def restore_records(header: Header, piece: Piece) -> Iterator[Records]:
                 length[row] = int(end[1]) - pos[row] + 1
     records = Records("", data, offsets, pos, np.maximum(length, 1))
     for contig, start, stop in zip(contigs, [0, *stops], stops, strict=False):
-        yield some_records(records, contig, start, stop)
-
-
-def some_records(records: Records, contig: str, start: int, stop: int) -> Records:
-    offsets = records.offsets[start : stop + 1]
-    data = records.data[offsets[0] : offsets[-1]]
-    return Records(contig, data, offsets - offsets[0], records.pos[start:stop], records.length[start:stop])
+        yield replace(records[start:stop], contig=contig)

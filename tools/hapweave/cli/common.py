@@ -27,7 +27,11 @@ threads_option = click.option(
     help="Threads to work on.",
 )
 seed_option = click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), default=1, show_default=True, help="Seed of all random choices."
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=1,
+    show_default=True,
+    help="Seed of all random choices.",
 )
 tmp_dir_option = click.option(
     "--tmp-dir",
@@ -58,7 +62,9 @@ def executable(name: str, example: str) -> Callable[[Callable[..., None]], click
                 _fail(name, "interrupted.", 130)
 
         command = click.command(
-            name, epilog=f"\b\nExample:\n  {example}", context_settings={"help_option_names": ["-h", "--help"]}
+            name,
+            epilog=f"\b\nExample:\n  {example}",
+            context_settings={"help_option_names": ["-h", "--help"]},
         )(run)
         click.option("--quiet", is_flag=True, help="Print only warnings and errors.")(command)
         return click.version_option(__version__, message=f"{name} %(version)s")(command)

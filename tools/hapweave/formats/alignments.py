@@ -24,9 +24,8 @@ def _htslib(path: Path, advice: str) -> Iterator[Any]:
     import pysam
 
     pysam.set_verbosity(0)
-    os.environ["REF_PATH"] = os.environ["REF_CACHE"] = (
-        os.devnull
-    )  # htslib would look references up by checksum
+    # Otherwise htslib would look references up by checksum.
+    os.environ["REF_PATH"] = os.environ["REF_CACHE"] = os.devnull
     try:
         yield pysam
     except (OSError, ValueError, NotImplementedError) as error:

@@ -11,6 +11,14 @@ INT8, INT16, INT32, FLOAT, CHAR = 1, 2, 3, 5, 7
 FLOAT_MISSING = 0x7F800001
 FLOAT_END = 0x7F800002  # pads a vector that is shorter than the record's longest
 LAST_POSITION = 2**31 - 1
+DTYPES: dict[int, np.dtype] = {
+    INT8: np.dtype("i1"),
+    INT16: np.dtype("<i2"),
+    INT32: np.dtype("<i4"),
+    FLOAT: np.dtype("<f4"),
+    CHAR: np.dtype("u1"),
+}
+ITEM_BYTES = {0: 0} | {kind: dtype.itemsize for kind, dtype in DTYPES.items()}  # type 0 has no values
 
 FIXED_PART = np.dtype(
     [

@@ -11,8 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from hapweave.formats import bgzf
+from hapweave.formats.bcf_layout import CHAR, DTYPES, FIXED_PART, INT32, ITEM_BYTES
 from hapweave.formats.source import Calls, Request, Rows, Run
-from hapweave.formats.variant_file import MOST_INT8_ALLELES, POLYPLOID, Records, VariantFile, contig_runs
+from hapweave.formats.variant_file import MOST_INT8_ALLELES, POLYPLOID, Decoder, VariantFile, contig_runs
 from hapweave.formats.vcf_header import VcfHeader, parse_header
 from hapweave.genome.calls import ABSENT, MISSING, CallBlock
 from hapweave.support.errors import DataError
@@ -20,16 +21,8 @@ from hapweave.support.errors import DataError
 Integers = NDArray[np.int64]
 
 MAGIC = b"BCF\2"
-FIXED_BYTES = 32  # of a record, up to its ID
-FLOAT, TEXT = 5, 7
-_DTYPES: dict[int, np.dtype] = {
-    1: np.dtype("i1"),
-    2: np.dtype("<i2"),
-    3: np.dtype("<i4"),
-    FLOAT: np.dtype("<f4"),
-    TEXT: np.dtype("u1"),
-}
-_ITEM_BYTES = np.array([_DTYPES[kind].itemsize if kind in _DTYPES else 0 for kind in range(16)])
+FIXED_BYTES = FIXED_PART.itemsize  # of a record, up to its ID
+_ITEM_BYTES = np.array([ITEM_BYTES.get(kind, 0) for kind in range(16)])
 _RESERVED_INTEGERS = 8  # the lowest of each width: missing, end of vector and spares
 _LETTERS = np.array([chr(code) for code in range(256)], object)
 _LENGTHS = struct.Struct("<II")
@@ -90,7 +83,7 @@ class BcfFile(VariantFile):
         chunks = bgzf.read_chunks(self.path, start, threads=threads, size=size)
         for buffer, bounds in whole_records(self.path, chunks, 0 if start else self._header_bytes):
             data = np.frombuffer(buffer, np.uint8)
-            contigs, pos = _load(data, bounds[:-1] + 8, 2, _DTYPES[3]).T
+            contigs, pos = _load(data, bounds[:-1] + 8, 2, DTYPES[INT32]).T
             for first, stop in contig_runs(contigs):
                 if contigs[first] not in self.header.contig_names:
                     raise _corrupt(self.path, "a record is on a contig that the header does not declare")
@@ -99,7 +92,7 @@ class BcfFile(VariantFile):
 
     def _run(self, contig: str, pos: Integers, buffer: bytes, starts: Integers) -> Run:
         def decode(rows: Rows, request: Request) -> CallBlock:
-            return _BcfRecords(self.path, self.header, contig, pos[rows], buffer, starts[rows]).block(request)
+            return _BcfDecoder(self.path, self.header, contig, pos[rows], buffer, starts[rows]).block(request)
 
         return Run(contig, pos, decode)
 
@@ -121,7 +114,7 @@ class _Entries(NamedTuple):
     values: _Values
 
 
-class _BcfRecords(Records):
+class _BcfDecoder(Decoder):
     def __init__(
         self, path: Path, header: VcfHeader, contig: str, pos: Integers, buffer: bytes, starts: Integers
     ) -> None:
@@ -138,8 +131,8 @@ class _BcfRecords(Records):
         if other_samples.any() or not self.allele_counts.all():
             raise self._malformed()
 
-    def subset(self, rows: Rows) -> Records:
-        return _BcfRecords(
+    def subset(self, rows: Rows) -> Decoder:
+        return _BcfDecoder(
             self.path, self.header, self.contig, self.pos[rows], self._buffer, self._starts[rows]
         )
 
@@ -225,8 +218,8 @@ class _BcfRecords(Records):
     def _fields(self, key: str) -> Iterator[tuple[Rows, NDArray]]:
         """Rows and their [row, sample, value] array, for each shape that a FORMAT field takes."""
         for rows, kind, count, starts in self._vectors(self._formats, key):
-            if kind in _DTYPES and count and self._shape[1]:
-                values = _load(self._data, starts, self._shape[1] * count, _DTYPES[kind])
+            if kind in DTYPES and count and self._shape[1]:
+                values = _load(self._data, starts, self._shape[1] * count, DTYPES[kind])
                 yield rows, values.reshape(len(rows), -1, count)
 
     def has(self, key: str) -> bool:
@@ -236,8 +229,8 @@ class _BcfRecords(Records):
         present, first = np.zeros(len(self.pos), bool), np.full(len(self.pos), np.nan)
         for rows, kind, count, starts in self._vectors(self._info, key):
             present[rows] = True
-            if kind in _DTYPES and kind != TEXT and count:
-                first[rows] = _as_floats(_load(self._data, starts, 1, _DTYPES[kind])[:, 0], np.float64)
+            if kind in DTYPES and kind != CHAR and count:
+                first[rows] = _as_floats(_load(self._data, starts, 1, DTYPES[kind])[:, 0], np.float64)
         return present, first
 
     def calls(self) -> Calls:
@@ -261,9 +254,8 @@ class _BcfRecords(Records):
             if len(polyploid):
                 raise self.fault(rows[polyploid[0, 0]], POLYPLOID, polyploid[0, 1])
             codes = codes[:, :, :2].copy()
-        if (
-            codes.dtype == np.int8
-        ):  # one load a call is several times as fast as a stride over the second bytes
+        if codes.dtype == np.int8:
+            # One load a call is several times as fast as a stride over the second bytes.
             phased = (codes.view("<u2")[:, :, 0] & 0x8100) == 0x0100
         else:
             phased = (codes[:, :, 1] & 1 == 1) & (codes[:, :, 1] > 0)
@@ -279,7 +271,7 @@ class _BcfRecords(Records):
 
     def numbers(self, key: str, width: int) -> NDArray[np.float32]:
         parts = [(rows, values[:, :, :width]) for rows, values in self._fields(key)]
-        if any(values.dtype == _DTYPES[TEXT] for _, values in parts):
+        if any(values.dtype == DTYPES[CHAR] for _, values in parts):
             raise DataError(
                 f"{self.path}: FORMAT/{key} is stored as text. Declare it as a number in the header."
             )
@@ -293,7 +285,7 @@ class _BcfRecords(Records):
     def labels(self, key: str) -> NDArray[np.int32]:
         labels = np.zeros(self._shape, np.int32)
         for rows, values in self._fields(key):
-            if values.dtype == _DTYPES[TEXT]:
+            if values.dtype == DTYPES[CHAR]:
                 weights = np.cumprod(np.full(values.shape[2], 16777619, np.uint32), dtype=np.uint32)
                 hashes = (values * weights).sum(axis=2, dtype=np.uint32)
                 labels[rows] = np.where(

@@ -13,10 +13,10 @@ from hapweave.support.errors import DataError, UsageError
 _HEAD_BYTES = 1 << 13
 _OTHER_FORMATS = {
     INDEX_MAGICS: "an index, not data. Give the file that it belongs to",
-    (
-        plink.MAGIC,
-    ): "PLINK calls without their companions. Put NAME.bed, NAME.bim and NAME.fam (or NAME.pgen, "
-    "NAME.pvar and NAME.psam) in one folder",
+    (plink.MAGIC,): (
+        "PLINK calls without their companions. Put NAME.bed, NAME.bim and NAME.fam (or NAME.pgen, "
+        "NAME.pvar and NAME.psam) in one folder"
+    ),
     (b"\xd0\xcf\x11\xe0",): "an old or encrypted Excel workbook. Save it as .xlsx or CSV",
     (b"BZh", b"\xfd7zXZ"): "compressed with bzip2 or xz. Unpack it, or compress it with bgzip",
     (b"BCF\4", b"BCF\1"): "BCF of version 1. Convert it to VCF with the program that wrote it",

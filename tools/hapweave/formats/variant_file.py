@@ -25,7 +25,7 @@ MOST_INT8_ALLELES = 127
 POLYPLOID = "is polyploid, and only haploid and diploid calls can be used. Remove or recode such calls"
 
 
-class Records(ABC):
+class Decoder(ABC):
     """Some records of one contig, whose fields are decoded on demand."""
 
     path: Path
@@ -154,7 +154,7 @@ class Records(ABC):
         return np.where(sets != 0, sets, self.labels("PID")) if self.has("PID") else sets
 
     @abstractmethod
-    def subset(self, rows: Rows) -> "Records": ...
+    def subset(self, rows: Rows) -> "Decoder": ...
 
 
 @cache

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hapweave.formats import bgzf
 from hapweave.formats.source import Calls, Request, Rows, Run
-from hapweave.formats.variant_file import MOST_INT8_ALLELES, POLYPLOID, Records, VariantFile
+from hapweave.formats.variant_file import MOST_INT8_ALLELES, POLYPLOID, Decoder, VariantFile
 from hapweave.formats.vcf_header import VcfHeader, parse_header
 from hapweave.genome.calls import MISSING, CallBlock
 from hapweave.support.errors import DataError
@@ -137,12 +137,12 @@ class VcfFile(VariantFile):
 
     def _run(self, contig: str, pos: Integers, lines: _Lines) -> Run:
         def decode(rows: Rows, request: Request) -> CallBlock:
-            return _VcfRecords(self.path, self.header, contig, pos[rows], lines[rows]).block(request)
+            return _VcfDecoder(self.path, self.header, contig, pos[rows], lines[rows]).block(request)
 
         return Run(contig, pos, decode)
 
 
-class _VcfRecords(Records):
+class _VcfDecoder(Decoder):
     def __init__(self, path: Path, header: VcfHeader, contig: str, pos: Integers, lines: _Lines) -> None:
         self.path, self.header, self.contig, self.pos = path, header, contig, pos
         self._lines = lines
@@ -151,8 +151,8 @@ class _VcfRecords(Records):
         counts = {alt: 1 if alt == "." else alt.count(",") + 2 for alt in set(self._alt)}
         self.allele_counts = np.fromiter(map(counts.__getitem__, self._alt), np.int64, len(pos))
 
-    def subset(self, rows: Rows) -> Records:
-        return _VcfRecords(self.path, self.header, self.contig, self.pos[rows], self._lines[rows])
+    def subset(self, rows: Rows) -> Decoder:
+        return _VcfDecoder(self.path, self.header, self.contig, self.pos[rows], self._lines[rows])
 
     def names(self) -> tuple[NDArray[np.object_], NDArray[np.object_], NDArray[np.object_]]:
         return (

@@ -17,7 +17,7 @@ class Evidence:
     alleles: NDArray[np.int8] | None = None  # [typed site, sample, 2] 0, 1, MISSING or ABSENT
     # [typed site, sample] UNPHASED, GIVEN_PHASE or a positive phase set; None when all is GIVEN_PHASE
     phase_set: NDArray[np.int32] | None = None
-    # [typed site, sample, 3] phred-scaled for 0, 1 and 2 ALT copies (haploid: columns 0 and 2); 0, 0, 0 if none
+    # [typed site, sample, 3] phred-scaled for 0, 1 and 2 ALT copies (haploid: columns 0 and 2); all 0 if none
     likelihoods: NDArray[np.float32] | None = None
 
 
