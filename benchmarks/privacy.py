@@ -129,7 +129,8 @@ def growth(chance: np.ndarray, model: Model, people: People, megabases: float) -
 def alone(model: Model) -> Model:
     """The same model with the network's dosages and not the groups'."""
     assert model.network is not None
-    return replace(model, network=replace(model.network, blend=np.ones_like(model.network.blend)))
+    nothing = np.zeros_like(model.network.blend)
+    return replace(model, network=replace(model.network, blend=nothing + 1, sharpen=nothing))
 
 
 def accuracy(chance: np.ndarray, model: Model, people: People) -> float:

@@ -18,6 +18,8 @@ INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 INPUT_PATH = click.Path(exists=True, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 OUTPUT_DIR = click.Path(file_okay=False, path_type=Path)
+VCF_OR_BCF = click.Choice(["bcf", "vcf.gz", "vcf"])
+ANY_FORMAT = click.Choice([*VCF_OR_BCF.choices, "bed", "pgen", "csv", "tsv", "xlsx", "hapmap"])
 
 threads_option = click.option(
     "--threads",
@@ -50,7 +52,7 @@ def executable(name: str, example: str) -> Callable[[Callable[..., None]], click
             # A scheduler's SIGTERM must unwind like Ctrl-C, so that partial files are removed.
             signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
             try:
-                body(**options)
+                _call(body, options)
             except HapweaveError as error:
                 _fail(name, str(error), error.exit_code)
             except OSError as error:
@@ -70,6 +72,17 @@ def executable(name: str, example: str) -> Callable[[Callable[..., None]], click
         return click.version_option(__version__, message=f"{name} %(version)s")(command)
 
     return decorate
+
+
+def _call(body: Callable[..., None], options: dict[str, Any]) -> None:
+    try:
+        body(**options)
+    except SystemError as error:
+        # A signal that arrives while a numba kernel returns is raised wrapped in this.
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        raise cause if isinstance(cause, SystemExit | KeyboardInterrupt) else error from None
 
 
 class _LineFormat(logging.Formatter):

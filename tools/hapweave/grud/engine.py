@@ -32,7 +32,6 @@ _LIKELIHOODS = np.ones((4, 4, 3), np.float32)
 _LIKELIHOODS[2, :2] = _LIKELIHOODS[:2, 2] = 1, 0.5, 0
 _LIKELIHOODS[3, :2] = _LIKELIHOODS[:2, 3] = 0, 0.5, 1
 _LIKELIHOODS[2:, 2:] = np.eye(3)[[[0, 1], [1, 2]]]
-_LIKELIHOODS = _LIKELIHOODS.reshape(-1, 3)
 
 
 class Imputer:
@@ -141,14 +140,14 @@ class Imputer:
     def _phase(
         self, pairs: NDArray[np.int8], phase_set: NDArray[np.int32], samples: list[int], tiles: Floats
     ) -> None:
-        """Fill the samples' lanes of `tiles`, and put their calls, [sample, typed site, 2], in their phase."""
+        """Fill the samples' lanes of `tiles`, and put their calls, [sample, typed site, 2], in phase."""
         first, second = pairs[..., 0], pairs[..., 1]
         difference = np.where(first + second == 1, first - second, np.int8(0))
         half_missing = (first < 0) != (second < 0)
         if (phase_set > 0).any():
             labels = np.unique(phase_set, return_inverse=True)[1].astype(np.int32)
             phase_set = np.where(phase_set > 0, labels + 1, phase_set)
-        likelihood = _LIKELIHOODS.take(4 * first + second + 10, axis=0)
+        likelihood = _LIKELIHOODS.reshape(-1, 3).take(4 * first + second + 10, axis=0)
         phased = self._phaser(reads=False).phase(likelihood, phase_set, difference * (phase_set != UNPHASED))
         for index, (dosage, minor_first) in enumerate(phased):
             _sample_lanes(tiles, samples[index])[:] = dosage
@@ -189,9 +188,10 @@ class Imputer:
         if network and trust.any():
             inputs = tiles.transpose(1, 0, 2)[np.maximum(self._layout.slot_site, 0)]
             chances = self._session(np.ascontiguousarray(inputs).reshape(len(inputs), -1))
-            network_part = chances, self._layout.site_head, network.refines, network.blend
+            network_part = chances, self._layout.site_head, network.refines, network.blend, network.sharpen
         else:
-            network_part = tiles[0], np.zeros(0, np.int64), False, np.zeros(len(out), np.float32)
+            nothing = np.zeros(len(out), np.float32)
+            network_part = tiles[0], np.zeros(0, np.int64), False, nothing, nothing
         lanes = in_tiles(np.repeat(trust, 2)[None], fill=0)[:, 0]
         blend_dosages(tiles, core.start, *network_part, lanes, self._alt_is_major[core], out)
         return out

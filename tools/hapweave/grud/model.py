@@ -22,7 +22,7 @@ from hapweave.support.sections import Kind, Sections, has_signature, write_secti
 MODEL = Kind("model", b"\x89GRUD\r\n\x1a", version=1)
 _HEADER_FACTS = ("contig_length", "contig_rank", "build", "haploid_males", "provenance")
 _TEXT_COLUMNS = ("ref", "alt", "ids")
-_NETWORK_ARRAYS = ("patch_start", "inputs", "graph", "blend")
+_NETWORK_ARRAYS = ("patch_start", "inputs", "graph", "blend", "sharpen")
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class Network:
     graph: NDArray[np.uint8]  # ONNX
     weights: dict[str, NDArray]  # as `quantised` gives them
     blend: NDArray[np.float32]  # [core site] the network's share of the result
+    sharpen: NDArray[np.float32]  # [core site] how far the blend is drawn towards certainty
 
     def layout(self, core: slice) -> Layout:
         return lay_out_patches(self.patch_start, self.inputs, core)

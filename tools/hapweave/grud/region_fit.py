@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from hapweave import __version__
 from hapweave.evaluation.r2 import MAF_EDGES, maf_bin, r2_of, site_sums
+from hapweave.grud.blend import sharpened
 from hapweave.grud.grouping import fit_recipe
 from hapweave.grud.masks import group_dosages, is_called, simulate_odds
 from hapweave.grud.model import Model, ModelHeader, Variants
@@ -28,6 +29,7 @@ MOST_HELD_OUT = 1024  # haplotypes that are scored
 FEWEST_FOR_NETWORK = 8  # held-out haplotypes
 FEWEST_CARRIERS = 8  # held-out copies of the minor allele for a site's r2 to be stated
 COMMON = 0.005  # MAF
+SHARE_PRIOR = 20.0  # a MAF bin whose squared changes sum to less says little about its own share
 PATCH_BLOCKS = 2.8
 FOLDS = 8
 MOST_EXAMPLES = 8000
@@ -156,8 +158,13 @@ class RegionFit:
         network = None
         if lesson:
             by_network = chances(lesson.network, lesson.held_out)[self._layout.site_head]
-            blend = self._fit_blend(by_groups, by_network)
+            alone = self._untyped.any(axis=1).astype(np.float32)
+            blend = self._fit_share(by_groups, by_network) if self._settings.blend else alone
             blended = by_groups + blend[:, None] * (by_network - by_groups)
+            # How timid a mean of predictors is depends on the input, so it is mended only for a known array.
+            sharp, mended = sharpened(blended), self._settings.blend and not self._refines
+            sharpen = self._fit_share(blended, sharp) * mended
+            blended += sharpen[:, None] * (sharp - blended)
             scores |= {"network": self._pooled_r2(by_network), "curve": lesson.curve}
             module = lesson.network.cpu()
             weights = quantised({name: values.numpy() for name, values in module.state_dict().items()})
@@ -169,6 +176,7 @@ class RegionFit:
                 export_graph(module),
                 weights,
                 blend,
+                sharpen,
             )
         recipe = {name: getattr(self._recipe, name) for name in ("least", "width", "rate", "gap")}
         record = {
@@ -188,22 +196,17 @@ class RegionFit:
         sums = site_sums(self._held_out[self._core][rows], estimate, ploidy=1)
         return float(np.nan_to_num(r2_of(sums.sum(axis=0))))
 
-    def _fit_blend(
-        self, by_groups: NDArray[np.float32], by_network: NDArray[np.float32]
-    ) -> NDArray[np.float32]:
-        """The least-squares share of the network in each MAF bin, drawn towards that of all bins."""
-        applies = self._untyped.any(axis=1)
-        if not self._settings.blend:
-            return applies.astype(np.float32)
-        change = (by_network - by_groups) * self._untyped
+    def _fit_share(self, start: NDArray[np.float32], goal: NDArray[np.float32]) -> NDArray[np.float32]:
+        """How far to go from `start` to `goal`: least squares by MAF bin, drawn towards that of all bins."""
+        change, error = (goal - start) * self._untyped, self._held_out[self._core] - start
         bins = maf_bin(self._maf[self._core])
-        gain = np.bincount(
-            bins, np.einsum("sh,sh->s", change, self._held_out[self._core] - by_groups), len(MAF_EDGES)
+        gain, spread = (
+            np.bincount(bins, np.einsum("sh,sh->s", change, other), len(MAF_EDGES))
+            for other in (error, change)
         )
-        spread = np.bincount(bins, np.einsum("sh,sh->s", change, change), len(MAF_EDGES))
-        prior = 20.0  # in units of the squared change: a bin with less than this says little
-        share = (gain + prior * gain.sum() / (spread.sum() + prior)) / (spread + prior)
-        return np.asarray(np.clip(share, 0, 1)[bins] * applies, np.float32)
+        share = (gain + SHARE_PRIOR * gain.sum() / (spread.sum() + SHARE_PRIOR)) / (spread + SHARE_PRIOR)
+        by_site: NDArray[np.float32] = np.zeros(len(bins), np.float32)
+        return np.multiply(np.clip(share, 0, 1)[bins], self._untyped.any(axis=1), out=by_site)
 
     def _validated_r2(self, dosage: NDArray[np.float32]) -> NDArray[np.float32] | None:
         if self._refines or not self._held_out.size:

@@ -18,7 +18,7 @@ class Settings:
     min_group: int = 3
     min_allele_count: int = 3
     shuffle: bool = True
-    shuffle_gap: float = 2.3  # between crossovers, in longest stretches that spell a typical stranger
+    shuffle_gap: float = 2.7  # between crossovers, in longest stretches that spell a typical stranger
     array_groupings: int = 2  # sets of groups, whose dosages are averaged
     any_groupings: int = 4
     gamma: float = 0.0

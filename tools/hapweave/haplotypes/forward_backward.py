@@ -158,9 +158,7 @@ def backward(chain: Chain, patterns: Patterns, first: int, space: Workspace) -> 
 
 
 @lean_kernel
-def write_dosages(
-    chain: Chain, patterns: Patterns, block: int, space: Workspace, earlier: int, dosage: Floats
-) -> None:
+def write_dosages(chain: Chain, block: int, space: Workspace, earlier: int, dosage: Floats) -> None:
     """The block's minor allele dosages, from each row's posterior mass.
 
     `dosage` holds the mean of `earlier` estimates, and is left with the mean of one more.
@@ -225,4 +223,4 @@ def forward_backward(
             mass = mass * same_row[group] + message
             store(row_mass, row[group], mass)
         if block >= first:
-            write_dosages(chain, patterns, block, space, earlier, dosage)
+            write_dosages(chain, block, space, earlier, dosage)

@@ -11,10 +11,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 from numpy.typing import NDArray
+
+intrinsic: Any = extending.intrinsic  # its stub takes the typing context for an argument of the call
 
 LANES = 16
 HALF = LANES // 2

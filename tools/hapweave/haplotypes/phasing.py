@@ -53,7 +53,7 @@ class Phaser:
     def phase(
         self, likelihood: Floats, phase_set: Indexes, given: NDArray[np.int8]
     ) -> Iterator[tuple[Floats, NDArray[np.int8]]]:
-        """For each sample, minor allele dosages [site, 2] and the phase of the typed sites, as `agree` has it.
+        """For each sample, minor allele dosages [site, 2] and the typed sites' phase, as `agree` has it.
 
         `likelihood` is [sample, typed site, copies of the minor allele], with a greatest value of 1 at each,
         for at most LANES samples.

@@ -245,7 +245,7 @@ def sample_pairs(
             emit(patterns, block, odds, space)
             total = _weigh(chain, patterns, block, space)
             if kept >= 0:
-                write_dosages(chain, patterns, block, space, 0, dosages[kept])
+                write_dosages(chain, block, space, 0, dosages[kept])
                 sites = dosages[kept, chain.site_start[block] :]
                 for typed in range(stop - first):
                     site, told = patterns.typed_site[first + typed], load(odds, typed)

@@ -1,1 +1,1 @@
-"""All that imports torch."""
+"""The torch modules and their training."""

@@ -43,9 +43,7 @@ class Batches:
         self._schedule = schedule
         self.generator = torch.Generator(device).manual_seed(int(torch.randint(2**31, ())))
         sites, self.count = examples.alleles.shape
-        self._run = run = int(
-            np.clip(sites // 256, 1, 32)
-        )  # sites between two places where a mosaic may switch
+        self._run = run = int(np.clip(sites // 256, 1, 32))  # a mosaic switches only between runs
         self._alleles = _in_runs(examples.alleles, run).to(device)
         self._dosages = None if examples.dosages is None else _in_runs(examples.dosages, run).to(device)
         switch = -np.expm1(-schedule.switches * np.diff(jumps[::run], prepend=jumps[0]))
