@@ -15,12 +15,12 @@ from hapweave.agic.archive import Archive
 from hapweave.agic.pieces import MOST_ROWS, PIECE_BYTES, Piece, decode_heads, decode_pieces, spans_of, unseal
 from hapweave.agic.selection import Selection, sections_in, within
 from hapweave.formats import bgzf
+from hapweave.formats.plink_layout import BED_MAGIC, ENDINGS, pack_bed_rows
 from hapweave.support.errors import DataError
 from hapweave.support.output import refuse_overwriting, staged
 from hapweave.support.progress import track
 
-BED_MAGIC = b"\x6c\x1b\x01"
-_ENDINGS = [".bed", ".bim", ".fam"]
+_ENDINGS = list(ENDINGS["bed"])
 _ENDING = re.compile(r"\.(?:bed|bim|fam|pgen|pvar|psam)(?:\.zst)?$")
 _CALLS = np.array([[4, 4], [0, 0], [2, 4], [2, 2]], np.uint8)  # of each two-bit code, as BCF's GT bytes
 _CALLS_OF_BYTE = (
@@ -144,8 +144,7 @@ def write_fileset(archive: Archive, path: Path, selection: Selection, threads: i
             raise ValueError("it has no calls")
         rows = np.flatnonzero(within(span, *_places(piece)))
         calls = piece.calls[rows] if columns is None else piece.calls[rows][:, columns]
-        codes = np.pad(_CODE_OF_SUM[calls[..., 0] + calls[..., 1]], ((0, 0), (0, -calls.shape[1] % 4)))
-        packed = codes[:, 0::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6
+        packed = pack_bed_rows(_CODE_OF_SUM[calls[..., 0] + calls[..., 1]])
         if columns is None:
             packed[:, -1] |= np.frombuffer(piece.site_streams[0], np.uint8)[rows]
         fields = [piece.cells[_CELL_ORDER.index(column)] for column in range(6)]

@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 from hapweave.agic.archive import Archive
 from hapweave.agic.filesets import copy_fileset, write_fileset
 from hapweave.agic.pieces import Piece, decode_heads, decode_pieces, unseal
-from hapweave.agic.selection import Selection, Span, sections_in, within
+from hapweave.agic.selection import Selection, sections_in, within
 from hapweave.agic.variant_output import piece_checker, write_variants
+from hapweave.formats.plink_layout import ENDINGS
+from hapweave.formats.source import Span
 from hapweave.formats.table_options import TableLayout
 from hapweave.formats.writer import OUTPUT_FORMATS, OutputHeader, choose_format, open_writer
 from hapweave.genome.calls import CallBlock
@@ -81,7 +83,7 @@ def restore(
     """Write the format asked for, or else the one that the name implies, or else the original's."""
     wanted = output_format or _implied_format(path) or _OWN_FORMATS[archive.kind]
     refuse_overwriting([path], [archive.path])
-    if wanted in ("bed", "pgen"):
+    if wanted in ENDINGS:
         if (archive.kind, wanted) == ("plink", "bed"):
             write_fileset(archive, path, selection, threads)
         elif (archive.kind, wanted, selection) == ("plink2", "pgen", EVERYTHING):
@@ -135,9 +137,7 @@ def _implied_format(path: Path) -> str | None:
     except UsageError:
         from hapweave.formats.table_writer import table_format
 
-        filesets = dict.fromkeys((".bed", ".bim", ".fam"), "bed") | dict.fromkeys(
-            (".pgen", ".pvar", ".psam"), "pgen"
-        )
+        filesets = {ending: kind for kind, endings in ENDINGS.items() for ending in endings}
         return filesets.get(path.suffix.lower()) or table_format(path)
 
 

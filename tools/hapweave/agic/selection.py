@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.agic.archive import Archive
+from hapweave.formats.source import Span
 from hapweave.genome.contigs import spellings_of
 from hapweave.genome.regions import parse_span
 from hapweave.support.errors import DataError, UsageError
-
-Span = tuple[str, int, int]
 
 
 @dataclass(frozen=True)

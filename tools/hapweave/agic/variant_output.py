@@ -15,10 +15,11 @@ import numpy as np
 from hapweave.agic.archive import Archive
 from hapweave.agic.edits import keep_samples
 from hapweave.agic.pieces import Piece, decode_heads, decode_pieces
-from hapweave.agic.selection import Selection, Span, sections_in, within
+from hapweave.agic.selection import Selection, sections_in, within
 from hapweave.agic.variants import Edit, Header, restore_records
 from hapweave.formats.bcf_layout import Records
 from hapweave.formats.record_file import Packed, RecordFile, open_record_file, pack
+from hapweave.formats.source import Span
 from hapweave.formats.text_to_bcf import text_to_bcf
 from hapweave.support.errors import DataError
 from hapweave.support.progress import track

@@ -7,14 +7,13 @@ from pathlib import Path
 import click
 
 from hapweave.agic.archive import Archive
-from hapweave.cli.common import INPUT_FILE, OUTPUT_FILE, executable, threads_option
+from hapweave.cli.common import ANY_FORMAT, INPUT_FILE, OUTPUT_FILE, executable, threads_option
 from hapweave.cli.table_options import table_options
 from hapweave.formats.table_options import TableLayout
 from hapweave.support.errors import UsageError
 from hapweave.support.output import refuse_overwriting
 
 log = logging.getLogger("hapweave")
-FORMATS = ("bcf", "vcf.gz", "vcf", "bed", "pgen", "csv", "tsv", "xlsx", "hapmap")
 
 
 @executable(
@@ -24,7 +23,7 @@ FORMATS = ("bcf", "vcf.gz", "vcf", "bed", "pgen", "csv", "tsv", "xlsx", "hapmap"
 @click.option("--output", type=OUTPUT_FILE, help="The file to write. Not needed with --check or --info.")
 @click.option(
     "--output-format",
-    type=click.Choice(FORMATS),
+    type=ANY_FORMAT,
     help="Default: by the output's extension, else the format that was compressed.",
 )
 @click.option("--region", metavar="CONTIG[:START-END]", help="Only the records whose position lies here.")

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hapweave.cli.cohort_options import cohort_options, request_from
-from hapweave.cli.common import OUTPUT_FILE, executable, seed_option
+from hapweave.cli.common import OUTPUT_FILE, VCF_OR_BCF, executable, seed_option
 
 FIELDS = ("GT", "DS", "GP", "HDS")
 
@@ -23,7 +23,7 @@ def _parse_fields(_context: click.Context, _option: click.Parameter, text: str) 
 @click.option("--output", type=OUTPUT_FILE, required=True, help="The imputed file. Its index goes beside it.")
 @click.option(
     "--output-format",
-    type=click.Choice(["bcf", "vcf.gz", "vcf"]),
+    type=VCF_OR_BCF,
     help="Default: from the extension of --output.",
 )
 @click.option(

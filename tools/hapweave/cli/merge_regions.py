@@ -5,7 +5,14 @@ from typing import Any
 
 import click
 
-from hapweave.cli.common import INPUT_FILE, OUTPUT_FILE, executable, threads_option, tmp_dir_option
+from hapweave.cli.common import (
+    INPUT_FILE,
+    OUTPUT_FILE,
+    VCF_OR_BCF,
+    executable,
+    threads_option,
+    tmp_dir_option,
+)
 
 
 @executable("merge-regions", "merge-regions --regions regions.tsv --output imputed.bcf chunks/*.bcf")
@@ -13,7 +20,7 @@ from hapweave.cli.common import INPUT_FILE, OUTPUT_FILE, executable, threads_opt
 @click.option("--output", type=OUTPUT_FILE, required=True, help="File to write: .bcf, .vcf.gz or .vcf.")
 @click.option(
     "--output-format",
-    type=click.Choice(["bcf", "vcf.gz", "vcf"]),
+    type=VCF_OR_BCF,
     help="Default: what the output's name says.",
 )
 @click.option(

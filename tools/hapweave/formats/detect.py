@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hapweave.formats import bcf_reader, bgzf, plink, vcf_reader
+from hapweave.formats import bcf_reader, bgzf, plink, plink_layout, vcf_reader
 from hapweave.formats.consumer import ConsumerFile, is_consumer_text
 from hapweave.formats.index_lookup import INDEX_MAGICS
 from hapweave.formats.source import GenotypeFile
@@ -13,7 +13,7 @@ from hapweave.support.errors import DataError, UsageError
 _HEAD_BYTES = 1 << 13
 _OTHER_FORMATS = {
     INDEX_MAGICS: "an index, not data. Give the file that it belongs to",
-    (plink.MAGIC,): (
+    (plink_layout.MAGIC,): (
         "PLINK calls without their companions. Put NAME.bed, NAME.bim and NAME.fam (or NAME.pgen, "
         "NAME.pvar and NAME.psam) in one folder"
     ),

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hapweave.formats.plink_layout import BED_MAGIC, ENDINGS, MAGIC
 from hapweave.formats.source import Calls, ListedFile, Request, Rows, calls_only, uncalled
 from hapweave.formats.text import read_lines, whole_number
 from hapweave.formats.variant_file import MOST_INT8_ALLELES
@@ -20,9 +21,7 @@ from hapweave.support.errors import DataError
 
 log = logging.getLogger("hapweave")
 
-MAGIC = b"\x6c\x1b"
-_VARIANT_MAJOR_BED = MAGIC + b"\1"
-_SETS = ((".bed", ".bim", ".fam"), (".pgen", ".pvar", ".psam"))
+_SETS = tuple(ENDINGS.values())
 _SEXES = {"1": 1, "M": 1, "m": 1, "2": 2, "F": 2, "f": 2}
 # A .bed holds four calls a byte, lowest bits first: two A1 (ALT), missing, one of each, two A2 (REF).
 _BED_CALLS = np.array([(1, 1), (MISSING, MISSING), (0, 1), (0, 0)], np.int8)
@@ -74,9 +73,8 @@ def _read_columns(path: Path, implied: dict[int, list[str]]) -> tuple[dict[str, 
     names = rows.pop(0)[1:].split() if rows and rows[0].startswith("#") else []
     names = names or implied.get(len(rows[0].split()) if rows else 6, implied[6])
     cells = "\n".join(rows).split()
-    if len(cells) != len(rows) * len(
-        names
-    ):  # a field, such as INFO, may hold spaces if tabs part the columns
+    if len(cells) != len(rows) * len(names):
+        # A field, such as INFO, may hold spaces if tabs part the columns.
         cells = []
         for row in rows:
             found = row.split("\t") if row.count("\t") == len(names) - 1 else row.split()
@@ -116,9 +114,9 @@ class PlinkFile(ListedFile):
         super().__init__(files.calls, "plink", names)
         self.paths, self.sex = list(files), sex
         self._read_variants(files.variants)
-        self._is_bed = _head(files.calls) == _VARIANT_MAJOR_BED
+        self._is_bed = _head(files.calls) == BED_MAGIC
         self._row_bytes = (len(names) + 3) // 4
-        expected = len(_VARIANT_MAJOR_BED) + self._row_bytes * len(self._pos)
+        expected = len(BED_MAGIC) + self._row_bytes * len(self._pos)
         if _head(files.calls) == MAGIC + b"\0":
             raise DataError(
                 f"{self.path} is in the old sample-major order. Rewrite it with `plink --make-bed`."
@@ -189,7 +187,7 @@ class PlinkFile(ListedFile):
         starts = [0, *(np.flatnonzero(np.diff(rows) != 1) + 1).tolist()]
         with open(self.path, "rb") as file:
             for start, stop in zip(starts, [*starts[1:], len(rows)], strict=True):
-                file.seek(len(_VARIANT_MAJOR_BED) + int(rows[start]) * self._row_bytes)
+                file.seek(len(BED_MAGIC) + int(rows[start]) * self._row_bytes)
                 file.readinto(packed[start:stop].data)
         alleles = _BED_BYTES.take(packed).view(np.int8).reshape(len(rows), -1, 2)[:, : len(self.samples)]
         return np.ascontiguousarray(alleles), np.zeros(alleles.shape[:2], bool)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.formats.plink import PlinkFile
+from hapweave.formats.plink_layout import BED_MAGIC, ENDINGS, pack_bed_rows
 from hapweave.formats.reader import GenotypeSource
 from hapweave.formats.text import read_lines
 from hapweave.genome.calls import ABSENT, CallBlock
@@ -17,17 +18,15 @@ from hapweave.genome.sites import Sites
 from hapweave.support.errors import DataError
 from hapweave.support.output import refuse_overwriting, staged
 
-PLINK_FORMATS = {"bed": (".bed", ".bim", ".fam"), "pgen": (".pgen", ".pvar", ".psam")}
-_BED_MAGIC = b"\x6c\x1b\x01"
 _BED_CODES = np.array([3, 2, 0, 1], np.uint8)  # of 0, 1 and 2 ALT alleles, and of a missing call
 _PGEN_MISSING = -9
 _MOST_PGEN_ALLELES = 255
 
 
 def plink_format(path: Path, output_format: str | None = None) -> str | None:
-    """The one of PLINK_FORMATS that is asked for, or else that the name implies."""
+    """bed or pgen, if the option or else the name asks for one."""
     kind = output_format or path.suffix.lower()[1:]
-    return kind if kind in PLINK_FORMATS else None
+    return kind if kind in ENDINGS else None
 
 
 def write_plink(source: GenotypeSource, blocks: Iterable[CallBlock], path: Path, kind: str) -> None:
@@ -36,8 +35,8 @@ def write_plink(source: GenotypeSource, blocks: Iterable[CallBlock], path: Path,
     A PLINK source keeps its pedigrees, phenotypes and centimorgans. PLINK stores a haploid call as a
     homozygote and has no half-missing call; a .bed has no phase.
     """
-    prefix = path.stem if path.suffix.lower() in PLINK_FORMATS[kind] else path.name
-    paths = [path.with_name(prefix + ending) for ending in PLINK_FORMATS[kind]]
+    prefix = path.stem if path.suffix.lower() in ENDINGS[kind] else path.name
+    paths = [path.with_name(prefix + ending) for ending in ENDINGS[kind]]
     refuse_overwriting(paths, source.paths)
     sites = [block.sites for block in source.blocks(fields=())]
     allele_counts = _allele_counts(sites, 2 if kind == "bed" else _MOST_PGEN_ALLELES, paths[0])
@@ -117,14 +116,9 @@ def _diploid(block: CallBlock) -> tuple[NDArray, NDArray, NDArray[np.bool_]]:
 
 def _write_bed(path: Path, blocks: Iterable[CallBlock]) -> None:
     with path.open("wb") as file:
-        file.write(_BED_MAGIC)
+        file.write(BED_MAGIC)
         for first, second, missing in map(_diploid, blocks):
-            codes = np.pad(
-                _BED_CODES[np.where(missing, 3, first + second)], ((0, 0), (0, -first.shape[1] % 4))
-            )
-            file.write(
-                (codes[:, ::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6).tobytes()
-            )
+            file.write(pack_bed_rows(_BED_CODES[np.where(missing, 3, first + second)]).tobytes())
 
 
 def _write_pgen(

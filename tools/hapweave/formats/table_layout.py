@@ -233,9 +233,8 @@ def _table_rows(path: Path, grid: Grid, sheet: Rows, texts: list[str], filled: N
     while len(rows) > 2 and all(texts[grid.codes[row, 0]].startswith("#") for row in rows[:2]):
         rows = rows[1:]
     repeats = [row for row in rows[1:] if grid.codes[row, 0] == grid.codes[rows[0], 0]]
-    if (
-        len(set(grid.codes[rows[0]].tolist())) > grid.codes.shape[1] / 2 > 4
-    ):  # joined files repeat their header
+    if len(set(grid.codes[rows[0]].tolist())) > grid.codes.shape[1] / 2 > 4:
+        # Joined files repeat their header.
         rows = np.setdiff1d(rows, [row for row in repeats if (grid.codes[row] == grid.codes[rows[0]]).all()])
     return rows
 

@@ -89,9 +89,8 @@ class VcfFile(VariantFile):
         header, self._header_bytes = read_vcf_header(path)
         super().__init__(path, "vcf", header)
         first = bgzf.read_head(path, self._header_bytes + (1 << 12))[self._header_bytes :].partition(b"\n")[0]
-        for keys in first.decode(errors="replace").split("\t")[_FORMAT:-1][
-            :1
-        ]:  # text need not declare its fields
+        # Text need not declare its fields.
+        for keys in first.decode(errors="replace").split("\t")[_FORMAT:-1][:1]:
             self.fields.update(keys.split(":"))
 
     def _scan(self, start: int, threads: int, size: int) -> Iterator[Run]:

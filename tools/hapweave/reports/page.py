@@ -88,9 +88,8 @@ class Page:
 
         image = io.BytesIO()
         with matplotlib.rc_context(_PLOT_SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
-            warnings.simplefilter(
-                "ignore", UserWarning
-            )  # letters that the font lacks, labels too long to fit
+            # It warns of letters that the font lacks, and of labels too long to fit.
+            warnings.simplefilter("ignore", UserWarning)
             figure = Figure(figsize=size, layout="constrained")
             axes = figure.subplots()
             axes.set_prop_cycle(color=COLOURS)
