@@ -98,7 +98,7 @@ class _Input:
 def score(request: ScoreRequest, on_sites: Callable[[SiteScores], None] = lambda _: None) -> Row:
     """All scores, as scores.json holds them. Those of single sites go to `on_sites` as they are made."""
     scorer = _Scorer(request)
-    for results in track(ordered_map(scorer.compare, scorer.batches(), request.threads), "blocks of sites"):
+    for results in track(ordered_map(scorer.compare, scorer.batches(), request.threads), "Blocks of sites"):
         batch, truth_calls, sums = results
         for entry, (by_site, by_sample) in zip(scorer.inputs, sums, strict=True):
             per_site = entry.totals.add(by_site, by_sample, batch.frequency, batch.typed)
@@ -208,11 +208,11 @@ class _Scorer:
         self._require_scores()
         with_typed = request.include_typed or request.masked is not None
         if not with_typed and not any(entry.totals.sites(typed=False) for entry in self.inputs):
-            log.warning("every shared site was typed, so the typed sites are scored")
+            log.warning("Every shared site was typed, so the typed sites are scored.")
             with_typed = True
         if len({entry.columns.clip(-1, 0).tobytes() for entry in self.inputs}) > 1:
             log.warning(
-                "the imputed files hold different samples, so their scores are not strictly comparable"
+                "The imputed files hold different samples, so their scores are not strictly comparable."
             )
         return {
             "schema_version": SCHEMA_VERSION,

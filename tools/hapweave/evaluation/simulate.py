@@ -65,7 +65,7 @@ def simulate_array(
             )
             writers[name] = stack.enter_context(open_writer(path, header, threads=threads))
         total = 0
-        for block in track(source.blocks(), "blocks of sites"):
+        for block in track(source.blocks(), "Blocks of sites"):
             total += len(block.sites)
             truth = reference = block
             if holdout is not None:
@@ -95,7 +95,7 @@ def simulate_array(
             )
     for name, writer in writers.items():
         samples = len(kept if name == "reference" else tested)
-        log.info("wrote %s: %s samples, %s sites", paths[name], f"{samples:,}", f"{writer.records:,}")
+        log.info("Wrote %s: %s samples, %s sites", paths[name], f"{samples:,}", f"{writer.records:,}")
 
 
 def _held_out(

@@ -106,4 +106,4 @@ def _log(scores: Row, output: Path) -> None:
         )  # fmt: skip
         if notes := [f"{count:,} {what}" for what, count in unscored(scores, entry).items() if count]:
             log.info("%s: %s", entry["label"], "; ".join(notes))
-    log.info("wrote %s and its tables", output / "report.html")
+    log.info("Wrote %s and its tables", output / "report.html")
