@@ -69,7 +69,10 @@ def main(
     seed: int,
     threads: int,
 ) -> None:
-    """Compress genotypes into one archive. Everything comes back unless --lossy or --drop-fields is given."""
+    """Compress genotypes into one archive. Everything comes back unless --lossy or --drop-fields is given.
+
+    The table options matter only with --lossy.
+    """
     context = click.get_current_context()
     given = [name for name in LOSSY_OPTIONS if context.get_parameter_source(name) != ParameterSource.DEFAULT]
     if given and not lossy:

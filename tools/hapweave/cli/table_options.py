@@ -23,9 +23,7 @@ _OPTIONS = [
     click.option(
         "--missing-code", multiple=True, help="A further word for a missing call in a table. May repeat."
     ),
-    click.option(
-        "--sheet", help="The sheet of an Excel workbook that holds the calls. Default: the largest."
-    ),
+    click.option("--sheet", help="The sheet of an Excel workbook that holds the calls. Default: found."),
 ]
 _MAP_OPTION = click.option(
     "--map", "marker_map", type=INPUT_FILE, help="Marker, chr and pos (or a PLINK .map) to order a table by."
