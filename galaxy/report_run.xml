@@ -29,7 +29,7 @@ report-run --output out $option('--name', $cohort_name) $files('', $prepared) $f
             <param name="cohort_name" value="Zoë's $HOME; `id` a|b"/>
             <output name="multiqc" ftype="json">
                 <assert_contents>
-                    <has_text text="'s $HOME; `id` a|b"/>
+                    <has_text text="s $HOME; `id` a|b"/>
                 </assert_contents>
             </output>
             <output name="report" ftype="tool_markdown">

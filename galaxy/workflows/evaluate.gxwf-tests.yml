@@ -13,6 +13,7 @@
       path: ../test-data/generated/array.tsv
       filetype: tabular
     Test samples: 40
+    Most epochs: 2
   outputs:
     Tables of scores:
       element_tests:

@@ -26,6 +26,10 @@ inputs:
     collection_type: list
     optional: true
     doc: In SHAPEIT, PLINK or Eagle layout. Without them, the recombination rate is fitted
+  Most epochs:
+    type: int
+    optional: true
+    doc: Fewer train faster and less accurately. Leave empty for the default
 outputs:
   Accuracy report:
     outputSource: score/report
@@ -70,6 +74,7 @@ steps:
       sites: split/target
       maps: Genetic maps
       regions: plan/batches
+      training|epochs: Most epochs
     out:
       models: {hide: true}
   gather:

@@ -24,6 +24,7 @@
           class: File
           path: ../test-data/generated/genetic.map
           filetype: tabular
+    Most epochs: 2
   outputs:
     Imputed genotypes:
       ftype: vcf_bgzip

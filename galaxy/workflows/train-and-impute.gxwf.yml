@@ -27,6 +27,10 @@ inputs:
     collection_type: list
     optional: true
     doc: In SHAPEIT, PLINK or Eagle layout. Without them, the recombination rate is fitted
+  Most epochs:
+    type: int
+    optional: true
+    doc: Fewer train faster and less accurately. Leave empty for the default
 outputs:
   Models:
     outputSource: gather/output
@@ -55,6 +59,7 @@ steps:
       sites: Sites of the array
       maps: Genetic maps
       regions: plan/batches
+      training|epochs: Most epochs
     out:
       models: {hide: true}
   gather:
