@@ -28,6 +28,7 @@ ONE_HELD_OUT_IN = 8
 MOST_HELD_OUT = 1024  # haplotypes that are scored
 FEWEST_FOR_NETWORK = 8  # held-out haplotypes
 FEWEST_CARRIERS = 8  # held-out copies of the minor allele for a site's r2 to be stated
+FEWEST_COPIES = 5  # of the minor allele in the panel, for the network to have a share
 COMMON = 0.005  # MAF
 SHARE_PRIOR = 20.0  # a MAF bin whose squared changes sum to less says little about its own share
 PATCH_BLOCKS = 2.8
@@ -206,7 +207,10 @@ class RegionFit:
         )
         share = (gain + SHARE_PRIOR * gain.sum() / (spread.sum() + SHARE_PRIOR)) / (spread + SHARE_PRIOR)
         by_site: NDArray[np.float32] = np.zeros(len(bins), np.float32)
-        return np.multiply(np.clip(share, 0, 1)[bins], self._untyped.any(axis=1), out=by_site)
+        # Holding a carrier out of so few cripples the groups, which would make the fit distrust them.
+        copies = np.round(self._maf[self._core] * len(self._panel.sample_of))
+        applies = self._untyped.any(axis=1) & (copies >= FEWEST_COPIES)
+        return np.multiply(np.clip(share, 0, 1)[bins], applies, out=by_site)
 
     def _validated_r2(self, dosage: NDArray[np.float32]) -> NDArray[np.float32] | None:
         if self._refines or not self._held_out.size:
