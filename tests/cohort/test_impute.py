@@ -14,13 +14,14 @@ from hapweave.grud.model import find_models
 
 @pytest.fixture(scope="module")
 def messy(target):
-    """Unphased, with gaps, swaps, flips, a repeated probe and a site that no model has."""
+    """Unphased, with gaps, swaps, flips, a repeated probe and sites that no model has."""
 
     def spoil(number, record):
         record = record.unphased().with_call(number % 40, "./.")
         return [record, record.swapped(), record.flipped()][number % 3]
 
-    return target.each(spoil).plus(target.records[7], Record("chr1", 99_999, "GATTACA", "G", ["0/1"] * 40))
+    lacking = [Record("chr1", pos, "GATTACA", "G", ["0/1"] * 40) for pos in (99_999, 380_000)]
+    return target.each(spoil).plus(target.records[7], *lacking)
 
 
 def switches(imputed, target):
@@ -174,6 +175,21 @@ def test_phase_sets_hold_inside_themselves_and_are_joined(impute, array_models, 
     block_at = {r.pos: number // 12 for number, r in enumerate(target.records) if r.contig == "chr1"}
     assert all(block_at[a] != block_at[b] for sample in switches(imputed, target) for a, b in sample)
     assert imputed.r2(truth) > clean.r2(truth) - 0.01
+
+
+def test_a_site_that_the_model_lacks_turns_with_its_phase_set(impute, array_models, target):
+    sets = target.each(lambda n, r: r.but(format="GT:PS", cells=[f"{c}:{n // 12 + 1}" for c in r.cells]))
+    twins = [record for record in sets.records if not record.ambiguous][::9]
+    imputed = impute(array_models, sets.plus(*(r.but(ref="GATTACA", alt="G") for r in twins))).vcf
+    assert any(imputed.at(record).calls != record.calls for record in twins)
+    assert all(imputed.at(r.but(ref="GATTACA", alt="G")).calls == imputed.at(r).calls for r in twins)
+
+
+def test_plink2_takes_the_haplotypes_of_an_unphased_cohort(impute, array_models, messy, tmp_path):
+    result = impute(array_models, messy)
+    assert [record.copies for record in result.vcf.flagged("TYPED_ONLY").records] == [[1] * 40] * 2
+    shell("plink2", "--bcf", result.path, "--export", "haps", "--out", tmp_path / "plink")
+    assert len((tmp_path / "plink.haps").read_text().splitlines()) == len(result.vcf.records)
 
 
 def test_min_r2_drops_only_imputed_sites(impute, array_models, target, clean):

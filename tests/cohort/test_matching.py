@@ -107,7 +107,8 @@ def test_sites_that_the_model_lacks_are_carried_in_order(impute, array_models, t
         (r.contig, r.key) for r in clean.plus(*extra).records
     ]
     for record in imputed.flagged("TYPED_ONLY").records:
-        assert record.cells[:5] == ["0|1:1", "1/0:1", "1|1:2", ".|.:.", "0|0:0"]
+        unphased = "0|1:1" if record.pos % 2 else "1|0:1"
+        assert record.cells[:5] == ["0|1:1", unphased, "1|1:2", ".|.:.", "0|0:0"]
         assert (record.id, float(record.info["AF"])) == ("ours", pytest.approx(4 / 78, abs=1e-6))
     assert [record for record in imputed.records if record.id != "ours"] == clean.records
 

@@ -27,7 +27,7 @@ def test_dosages_are_written_at_each_samples_ploidy(tmp_path, kind):
     calls = [[0, 0], [501, ABSENT_DOSAGE], [1000, 333], [500, 999], [MISSING_DOSAGE] * 2, [1000, 0]]
     info = {"AF": np.array([0.123456789]), "R2": np.array([1e-6]), "VR2": np.array([np.nan])}
     info |= {"TYPED": np.array([True]), "IMPUTED": np.array([False])}
-    block = DosageBlock(snps("1", [5]), np.array([calls], np.uint16), info, np.arange(6)[None] == 5)
+    block = DosageBlock(snps("1", [5]), np.array([calls], np.uint16), info)
     assert records(write(tmp_path / f"o.{kind}", [block], names(6), ALL_FIELDS))[0].split("\t")[6:] == [
         "PASS",
         "AF=0.123457;R2=1e-06;TYPED",
@@ -37,7 +37,7 @@ def test_dosages_are_written_at_each_samples_ploidy(tmp_path, kind):
         "1|0:1.333:0,0.667,0.333:1,0.333",
         "0|1:1.499:0.001,0.499,0.5:0.5,0.999",
         ".|.:.:.,.,.:.,.",
-        "1/0:1:0,1,0:1,0",
+        "1|0:1:0,1,0:1,0",
     ]
 
 

@@ -169,8 +169,6 @@ def _dosage_fields(keys: list[str], block: DosageBlock, rows: slice) -> list[NDA
     sums = np.empty((*dosage.shape[:2], 1), np.uint32)
     pairs = np.require(dosage, np.uint16, ["C", "W"]).reshape(-1).view(np.uint32)
     calls_and_sums(pairs, calls.reshape(-1).view(np.uint16), sums.reshape(-1))
-    if block.unphased is not None and block.unphased[rows].any():
-        calls[..., 1] -= block.unphased[rows] & (calls[..., 1] > 0)
     ready: dict[str, NDArray] = {"GT": calls, "DS": sums}
     for key in keys:
         if key in ("GP", "HDS"):

@@ -29,7 +29,7 @@ INFO_KEYS = {
         "Imputation r2 measured against the true genotypes of samples held out in training",
     ),
     "TYPED": ("0", "Flag", "The site was in the input"),
-    "TYPED_ONLY": ("0", "Flag", "The site was in the input but not in the model, and is carried through"),
+    "TYPED_ONLY": ("0", "Flag", "In the input but not in the model; phase is arbitrary unless it was given"),
     "IMPUTED": ("0", "Flag", "The site was imputed"),
     "FLANK": ("0", "Flag", "Typed site outside this chunk's core, with which merge-regions joins phase"),
 }

@@ -36,4 +36,3 @@ class DosageBlock:
     sites: Sites
     dosage: NDArray[np.uint16]  # [site, sample, 2] chance of ALT, in 1 / DOSAGE_SCALE
     info: dict[str, NDArray] = field(default_factory=dict)
-    unphased: NDArray[np.bool_] | None = None  # [site, sample]; None when every call is phased

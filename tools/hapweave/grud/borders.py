@@ -54,6 +54,7 @@ class Borders:
         self.left = np.empty((len(self._left), samples, 2), np.int8)
         self.right = np.empty((len(self._right), samples, 2), np.int8)
         self.phased_by_us = False
+        self.flipped = np.zeros(samples, bool)
         self._before = trail
         self._own = Trail(sites[tail], np.empty((len(tail), samples), np.int8))
         self._in_trail = find_sites(self.left_sites, trail.sites) if trail else np.zeros(0, np.int64)
@@ -65,7 +66,7 @@ class Borders:
     def join(self, evidence: Evidence, imputed: Imputed, samples: slice) -> None:
         """Turn a batch to continue the trail, and note its phase at the borders. Batches may come at once."""
         left, right = imputed.alleles[self._left], imputed.alleles[self._right]
-        ours = self._hide_given_phase(evidence, left, right)
+        ours = self._hide_given_phase(evidence, samples, left, right)
         if ours and self._before:
             shared = self._in_trail >= 0
             before = self._before.orientation[self._in_trail[shared], samples]
@@ -73,13 +74,16 @@ class Borders:
             for array in (left, right):
                 array[:, flip] = array[:, flip, ::-1]
             _exchange(imputed.dosage, flip)
+            self.flipped[samples] = flip
         if ours:
             self.phased_by_us = True
         self.left[:, samples], self.right[:, samples] = left, right
         calls = imputed.dosage[self._tail_rows] > DOSAGE_SCALE // 2
         self._own.orientation[:, samples] = orientation(calls.view(np.int8))
 
-    def _hide_given_phase(self, evidence: Evidence, left: NDArray[np.int8], right: NDArray[np.int8]) -> bool:
+    def _hide_given_phase(
+        self, evidence: Evidence, samples: slice, left: NDArray[np.int8], right: NDArray[np.int8]
+    ) -> bool:
         """Blank the flank calls that must not turn a sample, and tell whether any sample may be turned."""
         fixed = evidence.ploidy == 1
         if evidence.alleles is not None and evidence.phase_set is None:
@@ -88,13 +92,18 @@ class Borders:
             sets = np.where(orientation(evidence.alleles) != 0, evidence.phase_set, 0)
             fixed = fixed | (sets == GIVEN_PHASE).any(axis=0)
             if sets.max(initial=0) > 0:  # a phase set that crosses the border outranks our own phasing
-                keys = np.where(sets > 0, (sets.astype(np.int64) << 32) + np.arange(sets.shape[1]), 0)
+                keys = np.where(sets > 0, set_keys(sets, samples), 0)
                 crossing = (sets[self._left] > 0) & np.isin(keys[self._left], keys[self._core_rows])
                 left[~crossing & crossing.any(axis=0)] = MISSING
         for flank in (left, right):
             flank[:, fixed] = MISSING
             flank[:, evidence.ploidy == 1, 1] = ABSENT
         return not fixed.all()
+
+
+def set_keys(sets: NDArray[np.int32], samples: slice) -> NDArray[np.int64]:
+    """Labels of phase sets, [site, sample], made distinct between samples."""
+    return (sets.astype(np.int64) << 32) + np.arange(samples.start, samples.stop)
 
 
 def _exchange(dosage: NDArray[np.uint16], flip: NDArray[np.bool_]) -> None:

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.genome.calls import ABSENT, ABSENT_DOSAGE, DOSAGE_SCALE, MISSING, MISSING_DOSAGE, DosageBlock
+from hapweave.genome.ligation import orientation
 from hapweave.genome.matching import find_sites
 from hapweave.genome.quality import frequency_and_r2
 from hapweave.genome.sites import Sites
-from hapweave.grud.borders import Borders, Trail
+from hapweave.grud.borders import Borders, Trail, set_keys
 from hapweave.grud.cohort.matched import Cohort, fetch_calls, sample_groups
 from hapweave.grud.cohort.ploidy import at_ploidy
 from hapweave.grud.cohort.spool import Spool
@@ -58,6 +59,7 @@ class RegionRun:
         self._core = core
         self._calls = np.zeros(len(sites), np.int64)  # samples called at each site
         self._lock = threading.Lock()
+        self._turned_sets = [np.zeros(0, np.int64)]  # by `set_keys`, for the carried calls to follow
         self.r2 = np.zeros(len(self.frequency), np.float32)
         self._validated_r2 = np.full(len(self.r2), np.nan, np.float32)
         dense = len(self._typed) > DENSE * len(sites)
@@ -131,6 +133,10 @@ class RegionRun:
             with self._lock:
                 self._calls[self._typed] += called
         imputed = imputer.impute(evidence)
+        if len(self._carried.record) and calls.phase_set is not None and evidence.phase_set is not None:
+            assert evidence.alleles is not None
+            turned = orientation(evidence.alleles) * orientation(imputed.alleles) < 0
+            self._turned_sets.append(np.unique(set_keys(evidence.phase_set, samples)[turned]))
         self.borders.join(evidence, imputed, samples)
         return imputed.dosage
 
@@ -164,12 +170,10 @@ class RegionRun:
         carried = source >= len(self.r2)
         own = source[~carried]
         dosage = self._tiles.rows(*((own[0], own[-1] + 1) if len(own) else (0, 0)))
-        unphased = None
         if carried.any():
             imputed, dosage = dosage, np.empty((len(sites), *dosage.shape[1:]), np.uint16)
-            unphased = np.zeros(dosage.shape[:2], bool)
             dosage[~carried] = imputed
-            dosage[carried], unphased[carried] = self._carried_calls(source[carried] - len(self.r2))
+            dosage[carried] = self._carried_calls(source[carried] - len(self.r2))
         frequency, r2 = frequency_and_r2(dosage)
         self.r2[own] = r2[~carried]
         typed, validated = carried.copy(), np.full(len(sites), np.nan, np.float32)
@@ -187,15 +191,22 @@ class RegionRun:
             "IMPUTED": ~typed,
         }
         if kept.all():
-            return DosageBlock(sites, dosage, info, unphased)
+            return DosageBlock(sites, dosage, info)
         info = {key: values[kept] for key, values in info.items()}
-        return DosageBlock(sites[kept], dosage[kept], info, None if unphased is None else unphased[kept])
+        return DosageBlock(sites[kept], dosage[kept], info)
 
-    def _carried_calls(self, rows: NDArray[np.intp]) -> tuple[NDArray[np.uint16], NDArray[np.bool_]]:
-        """The model cannot phase a site that it lacks, so only phase along the whole contig holds there."""
-        calls = fetch_calls(self._intake, self._carried.making(rows), slice(0, len(self._haploid)))
+    def _carried_calls(self, rows: NDArray[np.intp]) -> NDArray[np.uint16]:
+        """The model cannot phase a site that it lacks. A call there follows its phase set, if it has one."""
+        recipe, samples = self._carried.making(rows), slice(0, len(self._haploid))
+        calls = fetch_calls(self._intake, recipe, samples)
         alleles = at_ploidy(calls.alleles, self._haploid)
-        return _AS_DOSAGE[alleles], _phase_sets(calls, alleles) != GIVEN_PHASE
+        sets = _phase_sets(calls, alleles)
+        # Always writing 0|1 would put all of a sample's rare alleles on one haplotype.
+        turned = (sets == UNPHASED) & (recipe.distinct.pos % 2 == 1)[:, None]
+        if calls.phase_set is not None:
+            turned |= (sets > 0) & np.isin(set_keys(sets, samples), np.concatenate(self._turned_sets))
+        turned ^= (sets != GIVEN_PHASE) & self.borders.flipped
+        return _AS_DOSAGE[np.where(turned[..., None], alleles[..., ::-1], alleles)]
 
 
 def _evidence(calls: Calls, haploid: NDArray[np.bool_]) -> Evidence:
