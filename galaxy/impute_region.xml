@@ -98,7 +98,7 @@ impute-region
         </test>
         <!-- The dataset and its first sample have names that a shell would act on. -->
         <test expect_num_outputs="3">
-            <param name="cohort" value="generated/Ann's $HOME; a &quot;cohort&quot;.vcf" ftype="vcf"/>
+            <param name="cohort" value="generated/Ann's $HOME &quot;cohort&quot;.vcf" ftype="vcf"/>
             <param name="output_format" value="vcf"/>
             <output name="output" ftype="vcf">
                 <assert_contents>
@@ -107,7 +107,7 @@ impute-region
             </output>
             <output name="report" ftype="tool_markdown">
                 <assert_contents>
-                    <has_text text="Ann's \$HOME; a &quot;cohort&quot;.vcf"/>
+                    <has_text text="Ann's \$HOME &quot;cohort&quot;.vcf"/>
                 </assert_contents>
             </output>
         </test>

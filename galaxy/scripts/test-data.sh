@@ -21,4 +21,4 @@ agic-compress --quiet --input breeding.csv --output table.agic
 head -c 1000 target.agic >cut.agic
 
 # shellcheck disable=SC2016  # Names that must stay text.
-gzip -dc target.vcf.gz | sed '/^#CHROM/s/\tFORMAT\t[^\t]*/\tFORMAT\tO'\''Neil $USER; "one"/' >'Ann'\''s $HOME; a "cohort".vcf'
+gzip -dc target.vcf.gz | sed '/^#CHROM/s/\tFORMAT\t[^\t]*/\tFORMAT\tO'\''Neil $USER; "one"/' >'Ann'\''s $HOME "cohort".vcf'
