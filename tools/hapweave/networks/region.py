@@ -38,7 +38,7 @@ class RegionNetwork(nn.Module):
         self.register_buffer("offset", used * offset)
 
     def forward(self, dosages: Tensor) -> Tensor:
-        return self.generator(dosages[:, None] * self.scale + self.offset).squeeze(1)
+        return self.generator(dosages[:, None] * self.scale + self.offset).reshape(-1, dosages.shape[1])
 
 
 def export_graph(network: RegionNetwork) -> NDArray[np.uint8]:
