@@ -5,9 +5,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from hapweave.haplotypes.lanes import LANES
+from hapweave.haplotypes.lanes import LANES, intrinsic
 
 _CODES = ir.VectorType(ir.IntType(8), LANES)
 _INDEXES = ir.VectorType(ir.IntType(32), LANES)

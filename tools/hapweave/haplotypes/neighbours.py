@@ -1,9 +1,9 @@
 """Finding, for each sample or haplotype, the few hundred others worth copying from."""
 
 import numpy as np
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from hapweave.haplotypes.lanes import intrinsic
 from hapweave.support.jit import float_kernel
 
 Words = NDArray[np.uint64]
