@@ -11,6 +11,7 @@ from hapweave.formats.bgzf import END_MARKER
 BLOCK_BYTES = 0xFF00  # leaves room for data that does not compress
 _MAGIC = END_MARKER[:16]  # every block starts as the empty one does
 _LEVEL = 1
+_LEAD_BYTES = 8
 _GZIP_HEADER_BYTES = 10
 
 
@@ -23,9 +24,9 @@ def compress(data: bytes | memoryview) -> list[bytes]:
 def _block(data: memoryview) -> bytes:
     stream = isal_zlib.compressobj(_LEVEL, isal_zlib.DEFLATED, 31)
     # ISA-L's fast loop hashes a memory address at a stream's first byte, so that its output would vary from
-    # run to run. A byte flushed on its own does not go through that loop.
-    first = stream.compress(data[:1]) + stream.flush(isal_zlib.Z_SYNC_FLUSH)
-    body = [first[_GZIP_HEADER_BYTES:], stream.compress(data[1:]), stream.flush()]
+    # run to run. A few bytes flushed first start the stream outside that loop; one byte is too few.
+    first = stream.compress(data[:_LEAD_BYTES]) + stream.flush(isal_zlib.Z_SYNC_FLUSH)
+    body = [first[_GZIP_HEADER_BYTES:], stream.compress(data[_LEAD_BYTES:]), stream.flush()]
     return b"".join([_MAGIC, struct.pack("<H", len(_MAGIC) + 1 + sum(map(len, body))), *body])
 
 
