@@ -159,7 +159,7 @@ class RegionFit:
         network = None
         if lesson:
             by_network = chances(lesson.network, lesson.held_out)[self._layout.site_head]
-            alone = self._untyped.any(axis=1).astype(np.float32)
+            alone = np.asarray(self._untyped.any(axis=1), np.float32)
             blend = self._fit_share(by_groups, by_network) if self._settings.blend else alone
             blended = by_groups + blend[:, None] * (by_network - by_groups)
             # How timid a mean of predictors is depends on the input, so it is mended only for a known array.

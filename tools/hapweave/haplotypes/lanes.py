@@ -83,8 +83,8 @@ def _row(context: Any, builder: Any, signature: Any, arguments: Any, stored: Any
 
 
 def _loading(array: Any, row: Any, stored: Any, decode: Callable[[Any, Any], Any]) -> Any:
-    def generate(context: Any, builder: Any, *call: Any) -> Any:
-        return decode(builder, builder.load(_row(context, builder, *call, stored), align=2))
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return decode(builder, builder.load(_row(context, builder, signature, arguments, stored), align=2))
 
     return _held_by(array)(array, row), generate
 

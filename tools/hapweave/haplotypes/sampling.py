@@ -152,7 +152,7 @@ def _draw_pair(
         left *= noise[0, lane + HALF]
         other = pattern
         for pair in range(pair_start[pattern], pair_start[pattern + 1]):
-            other = np.int64(pair_pattern[pair])
+            other = int(pair_pattern[pair])
             left -= pair_likelihood[pair] * mass[other, lane + HALF]
             if left <= 0:
                 break

@@ -5,7 +5,7 @@ the phase then costs a fraction, as the best groups have few rows and fewer patt
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +54,7 @@ def room_for(chains: Sequence[Chain], patterns: Sequence[Patterns]) -> list[Thin
 
 
 def _blank(tables: Sequence[T]) -> T:
-    columns = [
+    columns: list[Any] = [
         _blank(column)
         if isinstance(column[0], Links)
         else np.zeros(max(map(len, column)) + 2, column[0].dtype)
@@ -123,7 +123,7 @@ def _thin_links(
     for merge in range(old.merge_start[block + 1] - first):
         alive = _copy_two_links(source, weights, merge, numbers, to_source, to_weights, merges) < nowhere
         merge_numbers[merge] = after + merges if alive else nowhere
-        merges += alive
+        merges += int(alive)
     new.merge_start[block + 1] = new.merge_start[block + 2] = to_first + merges
 
     first, to_first = old_groups[block], new_groups[block]
