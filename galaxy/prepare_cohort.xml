@@ -45,7 +45,7 @@ prepare-cohort
             </output_collection>
             <output name="run" ftype="json">
                 <assert_contents>
-                    <has_text text="chr2"/>
+                    <has_text text="&quot;matched_sites&quot;: 310"/>
                 </assert_contents>
             </output>
         </test>

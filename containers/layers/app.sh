@@ -17,5 +17,4 @@ work=$(mktemp -d)
 containers/exercise.sh example "$work" train
 containers/exercise.sh example "$work" slim
 python3 containers/kernels/compile_levels.py
-times
 chmod -R a+rX "$app"
