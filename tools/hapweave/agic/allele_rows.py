@@ -20,9 +20,8 @@ class AlleleRows:
     """
 
     codes: Codes  # [sample, row]
-    sides: NDArray[
-        np.int8
-    ]  # [sample, row]: 1 if only the first allele of a call is the row's, -1 if the second
+    # [sample, row]: 1 if only the first allele of a call is the row's, -1 if the second
+    sides: NDArray[np.int8]
     site: Indexes  # [row]
     first_row: Indexes  # [site]
     seen: list[Indexes]  # the alleles of each site

@@ -14,11 +14,9 @@ from hapweave.agic.edits import assemble, entries
 from hapweave.agic.variant_output import write_records
 from hapweave.agic.variants import Header, VariantInput
 from hapweave.formats.bcf_layout import (
+    DTYPES,
     FLOAT,
     FLOAT_MISSING,
-    INT8,
-    INT16,
-    INT32,
     Records,
     descriptor,
     typed_integer,
@@ -27,8 +25,6 @@ from hapweave.formats.output_header import FORMAT_KEYS, provenance_lines
 from hapweave.formats.vcf_header import parse_header
 from hapweave.genome.calls import ABSENT, CallBlock
 from hapweave.support.errors import DataError
-
-_INTEGERS: dict[int, np.dtype] = {INT8: np.dtype("i1"), INT16: np.dtype("<i2"), INT32: np.dtype("<i4")}
 
 
 def write_refilled(
@@ -121,8 +117,8 @@ def _refill_binary(
     }
 
     head, values = fields[keys["GT"]]
-    kind = head[1 + _INTEGERS[head[0] & 15].itemsize] & 15
-    old = np.frombuffer(values, _INTEGERS[kind]).reshape(count, -1)
+    kind = head[1 + DTYPES[head[0] & 15].itemsize] & 15
+    old = np.frombuffer(values, DTYPES[kind]).reshape(count, -1)
     calls = np.full(
         (count, max(old.shape[1], 1 + (alleles[:, 1] != ABSENT).any())),
         np.iinfo(old.dtype).min + 1,

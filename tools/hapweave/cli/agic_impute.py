@@ -6,11 +6,9 @@ from typing import Any
 import click
 
 from hapweave.agic.fill_settings import METHODS, NETWORK_CHOICES, FillSettings
-from hapweave.cli.common import OUTPUT_FILE, executable, seed_option, threads_option
+from hapweave.cli.common import ANY_FORMAT, OUTPUT_FILE, executable, seed_option, threads_option
 from hapweave.cli.table_options import table_options
 from hapweave.formats.table_options import TableLayout
-
-OUTPUT_FORMATS = ("bcf", "vcf.gz", "vcf", "bed", "pgen", "csv", "tsv", "xlsx", "hapmap")
 
 
 @executable("agic-impute", "agic-impute --input lines.vcf.gz --output filled.vcf.gz --report filled.json")
@@ -24,7 +22,7 @@ OUTPUT_FORMATS = ("bcf", "vcf.gz", "vcf", "bed", "pgen", "csv", "tsv", "xlsx", "
 @click.option("--output", required=True, type=OUTPUT_FILE, help="The filled file.")
 @click.option(
     "--output-format",
-    type=click.Choice(OUTPUT_FORMATS),
+    type=ANY_FORMAT,
     help="Default: by the output's extension. A table keeps its layout.",
 )
 @click.option(
