@@ -105,7 +105,15 @@ def test_another_region_inherits_the_weights_that_are_not_tied_to_sites(populati
     assert not weights["generator.heads.weight"].any()
 
 
-def test_a_parent_of_another_kind_is_refused(population, any_model, tmp_path):
+def test_a_model_for_any_input_can_start_one_for_an_array(population, any_model, tmp_path):
     save_model(any_model, tmp_path / "old.grud")
+    model = population.fit(start_from=[tmp_path])
+    assert model.network.shape == any_model.network.shape
+    assert not model.network.refines
+    assert population.r2(population.impute(model)) > 0.95
+
+
+def test_a_parent_of_another_kind_is_refused(population, paper_model, tmp_path):
+    save_model(paper_model, tmp_path / "old.grud")
     with pytest.raises(UsageError, match="another kind of network"):
         population.fit(start_from=[tmp_path])

@@ -62,7 +62,8 @@ class RegionFit:
         self._maf = np.minimum(header.frequency, 1 - header.frequency)
         self._count = settings.any_groupings if self._refines else settings.array_groupings
         self.schedule = settings.any_schedule if self._refines else settings.array_schedule
-        self._shape = settings.shape(self._refines)
+        own_shape = settings.any_shape if self._refines else settings.array_shape
+        self._shape = parent.network.shape if parent else own_shape
         head_start = parent is not None and parent.site is not None
         self.epochs = -(-settings.epochs // 3) if head_start else settings.epochs
 

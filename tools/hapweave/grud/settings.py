@@ -31,9 +31,6 @@ class Settings:
     any_shape: Shape = ANY_SHAPE
     any_schedule: Schedule = ANY_SCHEDULE
 
-    def shape(self, refines: bool) -> Shape:
-        return self.any_shape if refines else self.array_shape
-
 
 PRESETS = {
     "default": Settings(),

@@ -1,5 +1,6 @@
 """Starting a network from an earlier model's."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ from hapweave.grud.region_panel import RegionPanel
 from hapweave.grud.settings import Settings
 from hapweave.networks.layout import Layout
 from hapweave.support.errors import UsageError
+
+log = logging.getLogger("hapweave")
 
 RIDGE = 1.0
 _SITE_TIED = ("generator.embedding.", "generator.heads.", "scale", "offset")
@@ -43,15 +46,15 @@ def choose_parent(candidates: list[ModelHeader], panel: RegionPanel, settings: S
     for header in sorted(candidates, key=is_elsewhere):
         model = load_model(header.path)
         if network := model.network:
-            if network.shape != settings.shape(refines):
+            if network.shape.straddle != settings.marker_patches:
                 raise UsageError(
-                    f"{header.path} has another kind of network than this run trains. Start from a model "
-                    "of the same --preset that was also trained "
-                    + ("without" if refines else "with")
-                    + " --sites."
+                    f"{header.path} has another kind of network than this run trains. Use --preset paper for "
+                    "both or for neither."
                 )
             tied = not is_elsewhere(header) and network.refines == refines and not network.shape.straddle
             return Parent(model, network, find_sites(header.sites, panel.sites) if tied else None)
+    if candidates:
+        log.warning(f"No model given with --from has a network, so {panel.region} trains from nothing.")
     return None
 
 
