@@ -8,10 +8,13 @@ from pathlib import Path
 
 from hapweave.support.errors import UsageError
 
+_INDEXES = (".csi", ".tbi", ".bai", ".crai", ".fai")
+
 
 def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Raise if an output is one of the inputs, by any name or link."""
-    sources = [path for path in inputs if path is not None and path.exists()]
+    """Raise if an output is one of the inputs or their indexes, by any name or link."""
+    names = [Path(f"{path}{ending}") for path in inputs if path is not None for ending in ("", *_INDEXES)]
+    sources = [path for path in names if os.path.exists(path)]
     for output in outputs:
         if output is not None and output.exists() and any(output.samefile(path) for path in sources):
             raise UsageError(f"{output} is an input as well as an output. Choose another output name.")
@@ -20,7 +23,7 @@ def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | N
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
     """Yield a temporary name beside `path`, and rename it to `path` if the block succeeds."""
-    if path.exists() and not path.is_file():
+    if str(path) == "-" or (path.exists() and not path.is_file()):
         raise UsageError(f"{path} is not a regular file. Give the name of a file to write.")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
