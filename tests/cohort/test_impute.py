@@ -88,6 +88,20 @@ def test_pieces_and_merge_give_the_result_of_one_run(cli, impute, array_models, 
     assert Vcf.read(tmp_path / "merged.bcf").records == impute(array_models, messy).vcf.records
 
 
+def test_a_prepared_folder_serves_all_models_or_one(cli, impute, array_models, any_models, messy, tmp_path):
+    rows, folder = prepare(cli, array_models, messy, tmp_path, "--batch-regions", 1), tmp_path / "pieces"
+    models = [array_models / row["model"] for row in rows]
+    assert impute(array_models, folder).vcf.records == impute(array_models, messy).vcf.records
+    assert impute(models[1], folder).vcf.records == impute(models[1], rows[1]["path"]).vcf.records
+    assert "all the models" in impute(models[0], folder, models[1], status=2).log
+    assert "other models" in impute(models[0], folder, find_models([any_models])[1].path, status=1).log
+    rows[2]["path"].unlink()
+    assert "does not hold the pieces" in impute(array_models, folder, status=1).log
+    prepare(cli, array_models, messy, tmp_path, "--batch-samples", 20)
+    assert "batches of samples" in impute(array_models, folder, status=2).log
+    assert "did not write" in impute(array_models, tmp_path, status=2).log
+
+
 def test_batches_of_samples_keep_the_ploidy_of_a_sample_without_calls(
     cli, impute, odd_models, odd_target, tmp_path
 ):
@@ -283,6 +297,18 @@ def test_full_disk_is_one_error_and_no_output(array_models, example, tmp_path):
     )
     assert run.returncode == 1 and run.stderr.count("\n") == 1 and "free space" in run.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_an_index_or_a_dash_is_no_output(cli, array_models, example, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = [shutil.copy(path, path.name) for path in sorted(example.glob("target.vcf.gz*"))]
+    for outputs in (
+        ["--output", "out.bcf", "--report", names[1]],
+        ["--output", "out.bcf", "--report", "out.bcf.csi"],
+        ["--output", "-", "--output-format", "vcf"],
+    ):
+        cli("impute-region", "--model", array_models, "--input", names[0], *outputs, status=2)
+    assert sorted(path.name for path in tmp_path.iterdir()) == names
 
 
 def test_inputs_are_never_written_over(cli, array_models, target, tmp_path):

@@ -23,11 +23,12 @@ _OPTIONS = [
     click.option(
         "--input",
         "inputs",
-        type=click.Path(dir_okay=False, path_type=Path),
+        type=click.Path(path_type=Path),
         multiple=True,
         required=True,
         help="The cohort: VCF, BCF, PLINK, 23andMe or AncestryDNA text, a table, BAM or CRAM. "
-        "May repeat, or be followed by more: one file a chromosome, or files of reads.",
+        "May repeat, or be followed by more: one file a chromosome, or files of reads. "
+        "impute-region also takes a piece from prepare-cohort, or its whole folder.",
     ),
     click.option(
         "--report", type=OUTPUT_FILE, help="Write a JSON run report here, also if the run is refused."

@@ -22,7 +22,9 @@ class Sites:
         return len(self.pos)
 
     def __getitem__(self, rows: slice | NDArray[np.integer] | NDArray[np.bool_]) -> "Sites":
-        return Sites(self.contig, self.pos[rows], self.ref[rows], self.alt[rows], self.ids[rows], self.end[rows])
+        return Sites(
+            self.contig, self.pos[rows], self.ref[rows], self.alt[rows], self.ids[rows], self.end[rows]
+        )
 
     @staticmethod
     def of(
@@ -45,4 +47,6 @@ class Sites:
     @staticmethod
     def join(parts: Sequence["Sites"]) -> "Sites":
         columns = ("pos", "ref", "alt", "ids", "end")
-        return Sites(parts[0].contig, *(np.concatenate([getattr(p, name) for p in parts]) for name in columns))
+        return Sites(
+            parts[0].contig, *(np.concatenate([getattr(p, name) for p in parts]) for name in columns)
+        )

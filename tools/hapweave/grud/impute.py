@@ -1,7 +1,9 @@
 """Imputing a cohort with one or many models into one file."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -10,8 +12,10 @@ from hapweave.formats.writer import OutputHeader, Writer, choose_format, open_wr
 from hapweave.genome.regions import LAST_POSITION, Region
 from hapweave.grud.borders import Trail
 from hapweave.grud.cohort.matched import Cohort
+from hapweave.grud.cohort.pieces import pieces_for
 from hapweave.grud.cohort.spool import Spool
 from hapweave.grud.cohort.survey import open_cohort
+from hapweave.grud.model import ModelHeader, find_models
 from hapweave.grud.region_run import Filters, RegionRun
 from hapweave.grud.report import Report, reporting
 from hapweave.grud.request import CohortRequest
@@ -39,14 +43,33 @@ def impute_cohort(
     """Match, phase and impute a cohort into one sorted, indexed file."""
     output_format = choose_format(output, output_format)
     refuse_overwriting([output, request.report], request.files)
-    if request.report and request.report.resolve() == output.resolve():
-        raise UsageError(f"{output} is both --output and --report. Give each its own name.")
-    with reporting("impute-region", request) as report, open_cohort(request, report) as cohort:
-        _check_r2(cohort, min_r2)
-        header = _header(cohort, fields)
-        with open_writer(output, header, output_format=output_format, threads=request.threads) as writer:
-            _impute_regions(cohort, writer, report, request, Filters(min_r2, min_vr2), seed)
+    if request.report and request.report.resolve() in (output.resolve(), Path(f"{output}.csi").resolve()):
+        raise UsageError(f"--report {request.report} is also the output or its index. Give it its own name.")
+    with reporting("impute-region", request) as report:
+        folder, *others = request.inputs
+        pieces = pieces_for(folder, find_models(request.models)) if folder.is_dir() and not others else {}
+        with closing(_open_in_turn(request, pieces, report)) as cohorts:
+            first = next(cohorts)
+            _check_r2(first, min_r2)
+            models = list(chain(*pieces.values())) or first.models
+            header = _header(first, models, fields)
+            turns = ((cohort, model) for cohort in chain([first], cohorts) for model in cohort.models)
+            with open_writer(output, header, output_format=output_format, threads=request.threads) as writer:
+                _impute_regions(turns, models, writer, report, request, Filters(min_r2, min_vr2), seed)
         log.info("Wrote %s records to %s.", f"{writer.records:,}", output)
+
+
+def _open_in_turn(
+    request: CohortRequest, pieces: dict[Path, list[ModelHeader]], report: Report
+) -> Generator[Cohort, None, None]:
+    """Each of `pieces`, or without any the request's own input."""
+    requests = [
+        replace(request, inputs=(path,), models=tuple(model.path for model in models))
+        for path, models in pieces.items()
+    ]
+    for own in requests or [request]:
+        with open_cohort(own, report) as cohort:
+            yield cohort
 
 
 def _check_r2(cohort: Cohort, min_r2: float) -> None:
@@ -66,8 +89,8 @@ def _check_r2(cohort: Cohort, min_r2: float) -> None:
         )
 
 
-def _header(cohort: Cohort, fields: Sequence[str]) -> OutputHeader:
-    models, marker = cohort.models, cohort.intake.marker
+def _header(cohort: Cohort, models: list[ModelHeader], fields: Sequence[str]) -> OutputHeader:
+    marker = cohort.intake.marker
     ranks = {model.region.contig: model.contig_rank for model in models}
     meta = [
         *provenance_lines(),
@@ -81,13 +104,18 @@ def _header(cohort: Cohort, fields: Sequence[str]) -> OutputHeader:
 
 
 def _impute_regions(
-    cohort: Cohort, writer: Writer, report: Report, request: CohortRequest, filters: Filters, seed: int
+    turns: Iterable[tuple[Cohort, ModelHeader]],
+    models: list[ModelHeader],
+    writer: Writer,
+    report: Report,
+    request: CohortRequest,
+    filters: Filters,
+    seed: int,
 ) -> None:
-    models = cohort.models
     trail: Trail | None = None
     written_to = 0  # on this contig, flank records included
     unscored = 0
-    for number, model in enumerate(track(models, "Regions imputed", len(models))):
+    for number, (cohort, model) in enumerate(track(turns, "Regions imputed", len(models))):
         region = model.region
         if number and models[number - 1].region.contig != region.contig:
             trail, written_to = None, 0

@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import re
 import tempfile
 from functools import partial
 from itertools import groupby
@@ -17,6 +16,7 @@ from hapweave.genome.calls import CallBlock
 from hapweave.genome.matching import Recipe
 from hapweave.grud.cohort.marker import Marker
 from hapweave.grud.cohort.matched import Cohort, fetch_calls
+from hapweave.grud.cohort.pieces import MANIFEST, piece_files
 from hapweave.grud.cohort.store import FEWEST_SITES
 from hapweave.grud.cohort.survey import open_cohort
 from hapweave.grud.model import ModelHeader
@@ -27,16 +27,14 @@ from hapweave.support.progress import track
 
 log = logging.getLogger("hapweave")
 
-MANIFEST = "manifest.tsv"
 COLUMNS = "piece region_batch sample_batch sample_batches contig_number contig start end model model_path"
-_PIECE = re.compile(r"piece-\d+-\d+\.bcf(\.csi)?")
 
 
 def prepare_cohort(
     request: CohortRequest, output: Path, *, batch_regions: int = 10, batch_samples: int | None = None
 ) -> None:
     """Write the pieces and their manifest into `output`, in place of any that an earlier run left."""
-    earlier = [path for path in output.glob("piece-*") if _PIECE.fullmatch(path.name)]
+    earlier = piece_files(output)
     refuse_overwriting([output / MANIFEST, *earlier, request.report], request.files)
     with reporting("prepare-cohort", request) as report, open_cohort(request, report) as cohort:
         output.mkdir(parents=True, exist_ok=True)

@@ -26,14 +26,8 @@ class CohortRequest:
     @property
     def files(self) -> list[Path | None]:
         """Everything that is read, and so must not be written over."""
-        models = [file for path in self.models for file in (path.iterdir() if path.is_dir() else [path])]
+        given = (*self.models, *self.inputs)
+        files = [file for path in given for file in (path.iterdir() if path.is_dir() else [path])]
         plink_sets = [path for path in self.inputs if path.suffix in _PLINK]
         beside = [path.with_suffix(suffix) for path in plink_sets for suffix in _PLINK]
-        return [
-            *models,
-            *self.inputs,
-            *beside,
-            self.sex,
-            self.reference,
-            self.layout.map if self.layout else None,
-        ]
+        return [*files, *beside, self.sex, self.reference, self.layout.map if self.layout else None]

@@ -49,6 +49,8 @@ class Intake:
 def read_cohort(request: CohortRequest, models: Sequence[ModelHeader], spool: Spool) -> Intake:
     first, *others = request.inputs
     name = f"{first} and {len(others):,} more" if others else str(first)
+    if folder := next(filter(Path.is_dir, request.inputs), None):
+        raise UsageError(f"{folder} is a folder. Give the cohort's files.")
     if any(map(_holds_reads, request.inputs)):
         return _read_reads(request, name, models, spool)
     return _read_genotypes(request, name, models, spool)
