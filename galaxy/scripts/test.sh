@@ -9,6 +9,7 @@ source "$(dirname "$0")/server.sh"
 
 have_images || { echo "The images are missing. Run: make images" >&2; exit 1; }
 make_test_data containers
+planemo workflow_lint --report_level warn --fail_level warn galaxy/workflows/*.gxwf.yml
 rm -rf "$home/test"
 start_galaxy "$home/test" containers
 planemo test --engine external_galaxy --galaxy_url "$url" --no_shed_install \
