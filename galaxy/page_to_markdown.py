@@ -1,4 +1,4 @@
-"""Turn one of hapweave's HTML pages into Galaxy Markdown, which every Galaxy displays.
+"""Turn one of hapweave's HTML pages into Galaxy Markdown, which Galaxy displays by default.
 
 Usage: page_to_markdown.py PAGE.html REPORT.md FOLDER_FOR_PLOTS
 """
