@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,13 @@ def pytest_configure(config):
     os.environ["NXF_ANSI_LOG"] = "false"
     # pytest-workflow copies the project for each workflow, and must leave .venv out.
     config.option.git_aware = (ROOT / ".git").exists()
+
+
+def pytest_collectstart(collector):
+    # With --basetemp, the first tmp_path empties the folder that the workflows would also have run in.
+    config = collector.config
+    if config.option.basetemp and config.workflow_temp_dir == Path(config.option.basetemp):
+        config.workflow_temp_dir = Path(tempfile.mkdtemp(prefix="pytest_workflow_"))
 
 
 @pytest.fixture(scope="session")
