@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import re
 import tempfile
 import zlib
@@ -56,6 +57,8 @@ def train_models(
         raise UsageError("Give --region or --regions, not both.")
     if preset not in PRESETS:
         raise UsageError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
+    if not math.isfinite(changes.get("gamma") or 0):
+        raise UsageError("--gamma must be a finite number, such as 0.75 or -0.75.")
     require_torch("Training")
     _check_device(device)
     changes["min_allele_count"] = inputs.min_allele_count

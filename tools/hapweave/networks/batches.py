@@ -41,7 +41,7 @@ class Batches:
         device: torch.device,
     ) -> None:
         self._schedule = schedule
-        self.generator = torch.Generator(device).manual_seed(int(torch.randint(2**31, ())))
+        self._generator = torch.Generator(device).manual_seed(int(torch.randint(2**31, ())))
         sites, self.count = examples.alleles.shape
         self._run = run = int(np.clip(sites // 256, 1, 32))  # a mosaic switches only between runs
         self._alleles = _in_runs(examples.alleles, run).to(device)
@@ -57,7 +57,7 @@ class Batches:
 
     def random(self) -> Batch:
         schedule = self._schedule
-        chance: dict[str, Any] = {"device": self._runs.device, "generator": self.generator}
+        chance: dict[str, Any] = {"device": self._runs.device, "generator": self._generator}
         size = (len(self._runs), schedule.batch)
         last_switch = ((torch.rand(size, **chance) < self._switch) * self._runs).cummax(0).values
         batch = self._of(torch.randint(self.count, size, **chance).gather(0, last_switch))

@@ -53,7 +53,6 @@ def train(
     modules = [module for lesson in lessons for module in (lesson.network, lesson.discriminator) if module]
     named = [pair for module in modules for pair in module.named_parameters()]
     decays = [weight.dim() > 1 and "bias" not in name for name, weight in named]
-    rate = torch.tensor(0.0, device=device)
     optimiser = torch.optim.AdamW(
         [
             {
@@ -64,34 +63,29 @@ def train(
             }
             for group in (True, False)
         ],
-        lr=rate,
         eps=1e-10,  # one site's share of the gradient is tiny
         fused=True,
-        capturable=device.type == "cuda",
     )
 
     supply = _supply(lessons, ahead=spare_thread and device.type == "cpu")
 
-    def step() -> None:
-        optimiser.zero_grad()
-        for lesson, batch in zip(lessons, next(supply), strict=True):
-            _add_gradients(lesson, batch, schedule)
-        optimiser.step()
-
-    if device.type == "cuda":
-        step = _recorded(step, [lesson.batches.generator for lesson in lessons])
     steps = schedule.steps or -(-max(lesson.batches.count for lesson in lessons) // schedule.batch)
     last, rate_factor = epochs, 1.0
     for epoch in track(range(epochs), "Epochs", epochs):
         for done in range(epoch * steps, (epoch + 1) * steps):
             if schedule.decay is None:
                 rate_factor -= rate_factor / (last * steps - done + 1)
-                rate.fill_(schedule.rate * min(rate_factor, (done + 1) / WARM_UP_STEPS))
+                rate = schedule.rate * min(rate_factor, (done + 1) / WARM_UP_STEPS)
             else:
-                rate.fill_(schedule.rate * schedule.decay**epoch)
+                rate = schedule.rate * schedule.decay**epoch
+            for weights in optimiser.param_groups:
+                weights["lr"] = rate
             if stop.is_set():
                 return
-            step()
+            optimiser.zero_grad()
+            for lesson, batch in zip(lessons, next(supply), strict=True):
+                _add_gradients(lesson, batch, schedule)
+            optimiser.step()
         if min([_epochs_since_best(lesson) for lesson in lessons]) >= schedule.patience:
             # A falling rate gains most as it nears 0, so it is brought down quickly and not cut off.
             last = min(last, epoch + 1 + (COOLING_EPOCHS if schedule.decay is None else 0))
@@ -153,18 +147,3 @@ def _epochs_since_best(lesson: Lesson) -> int:
         lesson.best = copy.deepcopy(lesson.network.state_dict())
     lesson.curve.append(score)
     return len(lesson.curve) - 1 - int(np.argmax(np.array(lesson.curve) > max(lesson.curve) - LEAST_GAIN))
-
-
-def _recorded(step: Callable[[], None], generators: list[torch.Generator]) -> Callable[[], None]:
-    """`step` as one CUDA graph. Its kernels are so short that launching them one by one costs more."""
-    stream = torch.cuda.Stream()
-    stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
-        step()  # at a rate of 0; it creates the optimiser's state
-    torch.cuda.current_stream().wait_stream(stream)
-    graph = torch.cuda.CUDAGraph()
-    for generator in generators:
-        graph.register_generator_state(generator)
-    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-        step()
-    return graph.replay
