@@ -9,7 +9,7 @@ from benchmarks.cases import Case, chr20
 from benchmarks.comparing import against, score_all, speed_targets, time_all
 from benchmarks.harness import DATA, Bench, arguments, run, target
 from benchmarks.imputers import Glimpse2, Hapweave, peers
-from benchmarks.scoring import OVERALL, read_table
+from benchmarks.scoring import OVERALL, panel_frequencies, read_table
 from hapweave.formats.reader import open_genotypes
 from hapweave.formats.reads import open_reads
 
@@ -45,14 +45,18 @@ def na12878_cases(bench: Bench) -> list[Case]:
     return cases
 
 
-def non_reference_matches(case: Case, output: Path) -> list[bool]:
-    """Whether the calls agree, wherever either has an ALT. A site that the output lacks counts as 0/0."""
+def non_reference_matches(case: Case, output: Path, held_only: bool) -> list[bool]:
+    """Whether the calls agree, wherever either has an ALT. A site that the output lacks counts as 0/0.
+
+    `held_only` leaves out the variants that are too rare in the panel for a default model to hold.
+    """
+    held = panel_frequencies(case.reference, case.contig)
     truth, imputed = read_table(case.truth, case.contig), read_table(output, case.contig)
     matches = []
     for key, row in truth.rows.items():
         real = truth.alleles[row, 0]
         called = imputed.alleles[imputed.rows[key], 0].sum() if key in imputed.rows else 0
-        if real.min() >= 0 and real.sum() + called:
+        if real.min() >= 0 and real.sum() + called and (key in held or not held_only):
             matches.append(real.sum() == called)
     return matches
 
@@ -80,7 +84,11 @@ def real_reads(bench: Bench) -> list[dict]:
     matches = defaultdict(list)
     for case in na12878_cases(bench):
         for imputer in [Hapweave(case, None), *peers(case, Glimpse2)]:
-            matches[imputer.name] += non_reference_matches(case, imputer.impute(BAM))
+            output = imputer.impute(BAM)
+            matches[imputer.name] += non_reference_matches(case, output, held_only=False)
+            matches[f"{imputer.name}, 3 copies or more"] += non_reference_matches(
+                case, output, held_only=True
+            )
     percent = {program: 100 * float(np.mean(found)) for program, found in matches.items()}
     rows = [
         {"program": name, "calls": len(matches[name]), "agree, %": share} for name, share in percent.items()

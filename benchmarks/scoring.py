@@ -100,7 +100,7 @@ class Comparison:
 
 
 def compare(case: Case, output: Path, sites: Path | None = None) -> Comparison:
-    truth, frequency = _truth(case.truth, case.contig), _frequencies(case.reference, case.contig)
+    truth, frequency = _truth(case.truth, case.contig), panel_frequencies(case.reference, case.contig)
     imputed = read_table(output, case.contig)
     typed = {int(line.split()[1]) for line in sites.read_text().splitlines()} if sites else set()
     keys = [key for key in truth.rows if key in frequency and key[0] not in typed]
@@ -127,7 +127,7 @@ def switch_error(case: Case, output: Path, target: Path) -> float:
     keys = [
         key
         for key in read_table(target, case.contig).rows
-        if key in phased.rows and key in _frequencies(case.reference, case.contig)
+        if key in phased.rows and key in panel_frequencies(case.reference, case.contig)
     ]
     real, ours = (table.alleles[table.take(keys, phased.samples)] for table in (truth, phased))
     switches = pairs = 0
@@ -142,7 +142,7 @@ _truth = cache(read_table)
 
 
 @cache
-def _frequencies(reference: Path, contig: str) -> dict[Key, float]:
+def panel_frequencies(reference: Path, contig: str) -> dict[Key, float]:
     frequencies = {}
     for record in cyvcf2.VCF(str(reference)):
         calls = record.genotype.array()[:, :-1]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hapweave.grud.masks import group_dosages
-from hapweave.haplotypes.groups import build_groups, owners
+from hapweave.haplotypes.groups import build_groups, lone_alleles, owners
 from hapweave.haplotypes.posterior import CERTAIN
 from hapweave.haplotypes.shuffle import longest_stretches, shuffled
 
@@ -91,3 +91,12 @@ def test_shuffling_keeps_frequencies_and_leaves_nobody_whole():
     assert np.array_equal(mixed.sum(axis=1), minor.sum(axis=1))
     assert np.median(longest_stretches(grouped(minor, 30, 1), minor, 3000, rng)) == 40
     assert np.median(longest_stretches(grouped(mixed, 30, 1), minor, 3000, rng)) == 8
+
+
+def test_lone_alleles_are_counted_by_group(population):
+    minor = population.panel.haplotypes[:300]
+    groups = grouped(minor, 40, 3)
+    copies = [(np.round(size[:, None] * table), size[:, None]) for size, table, _ in dense(groups)]
+    expected = np.concatenate([((count == 1) | (count == size - 1)).sum(axis=0) for count, size in copies])
+    assert expected.any()
+    assert np.allclose(lone_alleles(groups) * minor.shape[1], expected)

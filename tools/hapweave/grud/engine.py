@@ -13,6 +13,7 @@ from hapweave.grud.evidence import GIVEN_PHASE, UNPHASED, Evidence, Imputed
 from hapweave.grud.model import Model
 from hapweave.grud.network import Session
 from hapweave.haplotypes.chain import Floats
+from hapweave.haplotypes.groups import lone_alleles
 from hapweave.haplotypes.lanes import HALF, LANES
 from hapweave.haplotypes.posterior import CERTAIN, Posterior, in_tiles, new_tiles
 
@@ -109,8 +110,11 @@ class Imputer:
         phasers = vars(self._local).setdefault("phasers", {})
         if reads not in phasers:
             frequency = self._model.header.frequency[self._typed]
+            lone = np.mean([lone_alleles(groups) for groups in self._model.groupings], axis=0)
             effort = FOR_READS if reads else FOR_CALLS
-            phasers[reads] = Phaser(self._posterior, np.minimum(frequency, 1 - frequency), effort, self._seed)
+            phasers[reads] = Phaser(
+                self._posterior, np.minimum(frequency, 1 - frequency), lone[self._typed], effort, self._seed
+            )
         return phasers[reads]
 
     def _from_haplotypes(self, odds: Floats, wanted: NDArray[np.bool_], tiles: Floats) -> None:

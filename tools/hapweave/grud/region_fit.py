@@ -1,7 +1,7 @@
 """Fitting one region: everything before and after its network's training steps."""
 
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -65,7 +65,12 @@ class RegionFit:
         own_shape = settings.any_shape if self._refines else settings.array_shape
         self._shape = parent.network.shape if parent else own_shape
         head_start = parent is not None and parent.site is not None
-        self.epochs = -(-settings.epochs // 3) if head_start else settings.epochs
+        self.epochs = settings.epochs
+        if head_start:  # briefly, and gently enough to keep what was inherited
+            self.epochs, self.schedule = (
+                -(-self.epochs // 3),
+                replace(self.schedule, rate=self.schedule.rate / 2),
+            )
 
         held = panel.sample_lot[panel.sample_of] % ONE_HELD_OUT_IN == 0
         held &= np.count_nonzero(~held) > np.count_nonzero(held)

@@ -188,3 +188,20 @@ def _split(words: NDArray[np.uint64], sites: NDArray[np.int64], least: int) -> t
         stack.append((middle, stop, visited))
         stack.append((start, middle, visited))
     return members, bounds[: groups + 1]
+
+
+def lone_alleles(groups: Groups) -> NDArray[np.float64]:
+    """[site] the share of haplotypes whose allele is the only one of its kind in their group.
+
+    By Good and Turing's rule, that is the chance of a new haplotype having an allele that its group lacks.
+    """
+    group_row, entry_row = owners(groups.group_start), owners(groups.entry_start)
+    site = groups.site_start[owners(groups.row_start)[entry_row]] + groups.entry_site
+    rarer = np.minimum(groups.entry_frequency, 1 - groups.entry_frequency)
+    lone_in = np.round(1 / np.maximum(rarer, 1e-9)).astype(np.int64)  # the size of a group in which it is one
+    stride = max(int(groups.size.max()), 1) + 1
+    keys = np.sort(group_row.astype(np.int64) * stride + groups.size)
+    wanted = entry_row.astype(np.int64) * stride + np.where(lone_in < stride, lone_in, 0)
+    found = np.searchsorted(keys, wanted, "right") - np.searchsorted(keys, wanted)
+    haplotypes = groups.size[: groups.group_start[groups.row_start[1]]].sum()
+    return np.bincount(site, found, groups.site_start[-1]) / haplotypes

@@ -30,6 +30,7 @@ NOISE_ROWS = 16381
 class Pairs(NamedTuple):
     """The tables and buffers for sampling one sample after another."""
 
+    error: Floats  # [typed site] chance that an allele differs from its group's
     table_start: Indexes  # [block]
     table: Floats  # each block's [pattern, typed site] chance of the minor allele
     prior: Floats  # [pattern of a block] share of the panel
@@ -48,7 +49,7 @@ class Pairs(NamedTuple):
     odds: Floats  # [typed site of a block, LANES]
 
 
-def prepare_pairs(chains: Sequence[Chain], patterns: Sequence[Patterns], seed: int) -> Pairs:
+def prepare_pairs(chains: Sequence[Chain], patterns: Sequence[Patterns], error: Floats, seed: int) -> Pairs:
     """Large enough for any of the sets of groups."""
     sizes = [(np.diff(own.pattern_start).astype(np.int64), np.diff(own.typed_start)) for own in patterns]
     most = max(int(-(-counts.max() // LANES) * LANES) for counts, _ in sizes)
@@ -56,6 +57,7 @@ def prepare_pairs(chains: Sequence[Chain], patterns: Sequence[Patterns], seed: i
     most_pairs = max(int(counts @ counts) for counts, _ in sizes) + 1
     block_rows = max(int(np.diff(chain.row_start).max()) for chain in chains)
     return Pairs(
+        error=error,
         table_start=np.zeros(max(len(chain.site_start) for chain in chains), np.int32),
         table=np.empty(max(int(counts @ typed) for counts, typed in sizes), np.float32),
         prior=np.empty(most, np.float32),
@@ -80,15 +82,14 @@ def _tabulate(patterns: Patterns, block: int, sites: int, pairs: Pairs) -> None:
     first, stop = patterns.pattern_start[block], patterns.pattern_start[block + 1]
     table = pairs.table[pairs.table_start[block] :]
     pairs.table_start[block + 1] = pairs.table_start[block] + (stop - first) * sites
-    for cell in range((stop - first) * sites):
-        table[cell] = ERROR
+    error = pairs.error[patterns.typed_start[block] :]
     for pattern in range(first, stop):
-        for entry in range(
-            np.uint32(patterns.entry_start[pattern]), np.uint32(patterns.entry_start[pattern + 1])
-        ):
-            table[(pattern - first) * sites + patterns.entry_typed[entry]] += (
-                1 - 2 * ERROR
-            ) * patterns.entry_frequency[entry]
+        chances = table[(pattern - first) * sites :]
+        for typed in range(sites):
+            chances[typed] = error[typed]
+        for entry in range(patterns.entry_start[pattern], patterns.entry_start[pattern + 1]):
+            site = patterns.entry_typed[entry]
+            chances[site] += (1 - 2 * error[site]) * patterns.entry_frequency[entry]
 
 
 @lean_kernel
@@ -117,7 +118,7 @@ def _weigh_candidates(patterns: Patterns, block: int, genotypes: Floats, count: 
     """Fill `pairs.square` with the likelihood of each pair of candidates, and return the greatest."""
     first, vectors, sites = patterns.pattern_start[block], -(-count // LANES), len(genotypes)
     square, odds, table = pairs.square, pairs.odds, pairs.table[pairs.table_start[block] :]
-    top = splat_double(0)
+    error, top = pairs.error[patterns.typed_start[block] :], splat_double(0)
     for vector in range(vectors):
         # Each lane takes a candidate for the other haplotype, which makes the genotypes evidence on this one.
         for lane in range(LANES):
@@ -129,7 +130,7 @@ def _weigh_candidates(patterns: Patterns, block: int, genotypes: Floats, count: 
             none, one, two = genotypes[typed, 0], genotypes[typed, 1], genotypes[typed, 2]
             other = load(odds, typed)
             if_major, if_minor = other * (one - none) + none, other * (two - one) + one
-            shift = (if_minor - if_major) * ERROR
+            shift = (if_minor - if_major) * error[typed]
             all_major *= if_major + shift
             store(odds, typed, (if_minor - shift) / (if_major + shift))
         for index in range(count):

@@ -19,6 +19,8 @@ from hapweave.haplotypes.thinning import choose_groups, room_for, thin
 # How far a heterozygous call favours the minor allele when groups are ranked. At 1 it would leave out those
 # of the other haplotype.
 MINOR_FAVOUR = 0.3
+LONE_WEIGHT = 0.4  # below 1, as the frequencies of neighbouring groups already explain most lone alleles
+MOST_ERROR = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,23 +30,27 @@ class Effort:
     sweeps: int
     burn_in: int  # further sweeps at the start, which vote on the phase but give no dosages
     share: float  # of a block's groups that a sample keeps
+    least_error: float  # of an allele. Calls have errors of their own, which likelihoods already allow for
 
 
-FOR_CALLS = Effort(sweeps=6, burn_in=1, share=0.23)
-FOR_READS = Effort(sweeps=8, burn_in=3, share=1.0)
+FOR_CALLS = Effort(sweeps=6, burn_in=1, share=0.23, least_error=2e-3)
+FOR_READS = Effort(sweeps=12, burn_in=3, share=1.0, least_error=1e-4)
 
 
 class Phaser:
     """For one thread. Every sample meets the same random numbers, so none depends on another."""
 
-    def __init__(self, posterior: Posterior, frequency: Floats, effort: Effort, seed: int) -> None:
-        """`frequency` is that of the minor allele at the typed sites."""
+    def __init__(
+        self, posterior: Posterior, frequency: Floats, lone: NDArray, effort: Effort, seed: int
+    ) -> None:
+        """At each typed site, the minor allele's `frequency` and the share of `lone_alleles`."""
         self._posterior, self._typed, self._effort = posterior, posterior.typed.astype(np.int32), effort
         chains = posterior.chains
         self._other_odds = (frequency / (1 - frequency)) ** np.float32(MINOR_FAVOUR)
         self._chosen = [np.empty(len(chain.share), np.uint16) for chain in chains]
         self._thinned = room_for(chains, posterior.patterns)
-        self._pairs = prepare_pairs(chains, posterior.patterns, seed)
+        error = np.minimum(effort.least_error + LONE_WEIGHT * lone, MOST_ERROR).astype(np.float32)
+        self._pairs = prepare_pairs(chains, posterior.patterns, error, seed)
         self._sweeps = -(-effort.sweeps // len(chains))
         self._evidence = rows(len(self._typed))
         self._alleles = new_tiles(effort.burn_in + self._sweeps * len(chains), len(self._typed))

@@ -170,15 +170,16 @@ def _draw_pair(
 
 
 @lean_kernel
-def _reveal(likelihood: Floats, noise: Floats, odds: Floats, alleles: Floats) -> None:
+def _reveal(likelihood: Floats, error: Floats, noise: Floats, odds: Floats, alleles: Floats) -> None:
     """Draw the alleles at the typed sites, and turn `odds` from their chances into each haplotype's evidence.
 
     A site's likelihood is a sum of products: a constant, terms that name one haplotype's allele, and a rest
     that names both. One term is drawn, and only the alleles that it names become evidence.
     """
-    leading, certain = first_half(), np.float32(CERTAIN)
+    leading = first_half()
     for typed in range(len(alleles)):
         none, one, two = likelihood[typed, 0], likelihood[typed, 1], likelihood[typed, 2]
+        certain = np.float32(min((1 - error[typed]) / error[typed], CERTAIN))
         own = load(odds, typed)
         other = partner(own)
         neither = (1 - own) * (1 - other) * none
@@ -241,7 +242,7 @@ def sample_pairs(
             used = (used + 2 * (stop - first) + 1) % NOISE_ROWS
             _meet(chain, patterns, block, block - step, total, pairs, space)
             _draw_pair(chain, patterns, block, pairs, noise, space, odds)
-            _reveal(likelihood[first:stop], noise[1:], odds, alleles[sweep, first:stop])
+            _reveal(likelihood[first:stop], pairs.error[first:], noise[1:], odds, alleles[sweep, first:stop])
             emit(patterns, block, odds, space)
             total = _weigh(chain, patterns, block, space)
             if kept >= 0:
