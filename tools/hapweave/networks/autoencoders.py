@@ -54,7 +54,8 @@ def train_autoencoders(
     real = (np.arange(classes) < np.pad(class_counts, (0, padding))[:, None]).reshape(-1, piece, classes, 1)
     inputs = piece * classes
     widths = [inputs, max(inputs // 2, code), max(inputs // 4, code), code]
-    tasks = threads * max(1, round(len(pieces) * inputs / INPUTS_A_TASK / threads))
+    # An even number keeps two threads busy. It must not follow `threads`, or the result would.
+    tasks = 2 * max(1, round(len(pieces) * inputs / INPUTS_A_TASK / 2))
     step = -(-len(pieces) // tasks)
 
     def work(first: int) -> Autoencoded:
