@@ -14,6 +14,8 @@ start() {
     if ! engine_pid >/dev/null; then
         mkdir -p "$dir"
         # What a killed engine left behind would keep the next one from starting.
+        # Even a clean stop leaves the host's network namespace mounted there.
+        while umount "$dir/run/netns/default" 2>/dev/null; do :; done
         rm -rf "$dir/docker.pid" "$dir/run"
         echo '{}' >"$dir/daemon.json"
         setsid dockerd --config-file "$dir/daemon.json" --host "$DOCKER_HOST" --pidfile "$dir/docker.pid" \
