@@ -73,3 +73,10 @@ def test_version_1_still_opens_and_imputes_as_it_did(kind):
         np.abs(Imputer(model, known["typed"], seed=1).impute(evidence).dosage - known[kind].astype(int)).max()
         <= 5
     )
+
+
+def test_a_model_for_publishing_has_large_groups_and_no_network(population):
+    model = population.fit("publish")
+    assert model.network is None
+    assert min(groups.size.min() for groups in model.groupings) >= 48
+    assert population.r2(population.impute(model)) > 0.7

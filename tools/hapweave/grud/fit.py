@@ -85,8 +85,10 @@ def _reported(model: Model) -> Model:
             f"(groups {scores['groups']:.4f}, network {scores['network']:.4f} "
             f"after {len(scores['curve'])} epochs)."
         )
-    else:
+    elif scores["samples"]:
         log.info(
-            f"{model.header.region}: too few samples or untyped sites for a network; the groups impute alone."
+            f"{model.header.region}: r2 on {scores['samples']:,} held-out samples is {scores['r2']:.4f}, with no network."
         )
+    else:
+        log.info(f"{model.header.region}: too few samples to hold any out, so the groups impute alone.")
     return model

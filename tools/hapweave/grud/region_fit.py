@@ -1,7 +1,7 @@
 """Fitting one region: everything before and after its network's training steps."""
 
 import zlib
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ FEWEST_COPIES = 5  # of the minor allele in the panel, for the network to have a
 COMMON = 0.005  # MAF
 SHARE_PRIOR = 20.0  # a MAF bin whose squared changes sum to less says little about its own share
 PATCH_BLOCKS = 2.8
+HEAD_START_EPOCHS = 0.4  # of the usual number, for a network that inherits all its weights
 FOLDS = 8
 MOST_EXAMPLES = 8000
 
@@ -65,12 +66,7 @@ class RegionFit:
         own_shape = settings.any_shape if self._refines else settings.array_shape
         self._shape = parent.network.shape if parent else own_shape
         head_start = parent is not None and parent.site is not None
-        self.epochs = settings.epochs
-        if head_start:  # briefly, and gently enough to keep what was inherited
-            self.epochs, self.schedule = (
-                -(-self.epochs // 3),
-                replace(self.schedule, rate=self.schedule.rate / 2),
-            )
+        self.epochs = max(1, round(settings.epochs * HEAD_START_EPOCHS)) if head_start else settings.epochs
 
         held = panel.sample_lot[panel.sample_of] % ONE_HELD_OUT_IN == 0
         held &= np.count_nonzero(~held) > np.count_nonzero(held)
@@ -84,7 +80,12 @@ class RegionFit:
         self._by_groups = group_dosages(self._recipe.build(self._train, self._count, rng), odds)
 
         self._inputs = self._choose_inputs()
-        self.has_network = len(scored) >= FEWEST_FOR_NETWORK and len(self._inputs) > 0 and self._untyped.any()
+        self.has_network = (
+            settings.network
+            and len(scored) >= FEWEST_FOR_NETWORK
+            and len(self._inputs) > 0
+            and self._untyped.any()
+        )
         self._examples = self._cross_fitted() if self.has_network and self._refines else Examples(self._train)
         self._groupings = self._recipe.build(self._minor(np.arange(len(held))), self._count, rng)
 

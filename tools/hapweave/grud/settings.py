@@ -24,6 +24,7 @@ class Settings:
     gamma: float = 0.0
     discriminator: bool = False
     epochs: int = 18
+    network: bool = True
     blend: bool = True  # False gives the network's dosages alone wherever it applies
     marker_patches: bool = False  # a GRU step a marker, not a run of sites
     array_shape: Shape = ARRAY_SHAPE
@@ -42,5 +43,6 @@ PRESETS = {
         array_shape=Shape(features=50, units=40, layers=8, channels=2, batch_norm=True, straddle=True),
         array_schedule=Schedule(rate=0.001, decay=0.995, steps=None, patience=10),
     ),
-    "publish": Settings(min_group=40, min_allele_count=20, shuffle_gap=1.0),
+    # A network remembers its panel more than such large groups do, so there is none.
+    "publish": Settings(min_group=48, min_allele_count=20, shuffle_gap=1.0, network=False),
 }
