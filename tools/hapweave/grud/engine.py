@@ -20,7 +20,7 @@ from hapweave.haplotypes.posterior import CERTAIN, Posterior, in_tiles, new_tile
 if TYPE_CHECKING:
     from hapweave.haplotypes.phasing import Phaser
 
-BATCH_SAMPLES = 64
+BATCH_SAMPLES = 128
 # A network for one array counts for nothing below the first overlap with it, and fully from the second.
 TRUSTED_OVERLAP = (0.6, 0.92)
 VALIDATED_OVERLAP = 0.85

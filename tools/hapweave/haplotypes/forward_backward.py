@@ -190,12 +190,12 @@ def forward_backward(
     stop: int,
     space: Workspace,
     earlier: int,
-    dosage: Floats,
+    dosage: Floats | None,
 ) -> None:
     """Add to `dosage`, [site, LANES], as `write_dosages` does, in blocks `first` to `stop`.
 
-    `odds`, [typed site, LANES], is the likelihood of the minor allele over that of the major. In those
-    blocks `space.messages` is left with each group's posterior mass.
+    `odds`, [typed site, LANES], is the likelihood of the minor allele over that of the major. Without
+    `dosage`, `space.messages` is left with each group's posterior mass instead.
     """
     for block in range(len(chain.site_start) - 1):
         emit(patterns, block, odds[patterns.typed_start[block] :], space)
@@ -219,8 +219,10 @@ def forward_backward(
             message *= share[group]
             total += message
             message *= load_rough(stored, group)
-            store_rough(stored, group, message)
-            mass = mass * same_row[group] + message
-            store(row_mass, row[group], mass)
-        if block >= first:
+            if dosage is None:
+                store_rough(stored, group, message)
+            else:
+                mass = mass * same_row[group] + message
+                store(row_mass, row[group], mass)
+        if dosage is not None and block >= first:
             write_dosages(chain, block, space, earlier, dosage)

@@ -91,7 +91,7 @@ class Phaser:
         for chain, patterns, chosen in zip(
             self._posterior.chains, self._posterior.patterns, self._chosen, strict=True
         ):
-            forward_backward(chain, patterns, odds, 0, len(chain.site_start) - 1, space, 0, self._dosages[0])
+            forward_backward(chain, patterns, odds, 0, len(chain.site_start) - 1, space, 0, None)
             choose_groups(chain, space.messages, effort.share, chosen)
 
     def _sample(self, likelihood: Floats, lane: int) -> None:
