@@ -5,7 +5,7 @@ paths=()
 for path; do paths+=("$(realpath "$path")"); done
 # shellcheck source=galaxy/scripts/server.sh
 source "$(dirname "$0")/server.sh"
-((${#paths[@]})) || paths=("$PWD"/galaxy/*.xml "$PWD"/galaxy/workflows/*.gxwf.yml)
+((${#paths[@]})) || mapfile -t paths < <(grep -l '^<tool ' "$PWD"/galaxy/*.xml; ls "$PWD"/galaxy/workflows/*.gxwf.yml)
 
 have_images || { echo "The images are missing. Run: make images" >&2; exit 1; }
 make_test_data containers
