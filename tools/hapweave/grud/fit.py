@@ -87,7 +87,8 @@ def _reported(model: Model) -> Model:
         )
     elif scores["samples"]:
         log.info(
-            f"{model.header.region}: r2 on {scores['samples']:,} held-out samples is {scores['r2']:.4f}, with no network."
+            f"{model.header.region}: r2 on {scores['samples']:,} held-out samples is {scores['r2']:.4f}, "
+            "with no network."
         )
     else:
         log.info(f"{model.header.region}: too few samples to hold any out, so the groups impute alone.")
