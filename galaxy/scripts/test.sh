@@ -12,6 +12,14 @@ make_test_data containers
 planemo workflow_lint --report_level warn --fail_level warn galaxy/workflows/*.gxwf.yml
 rm -rf "$home/test"
 start_galaxy "$home/test" containers
-planemo test --engine external_galaxy --galaxy_url "$url" --no_shed_install \
-    --galaxy_admin_key "$admin_key" --galaxy_user_key "$user_key" \
-    --test_output "$home/test/results.html" --test_output_json "$home/test/results.json" "${paths[@]}"
+# planemo fails on a mix of tools and workflows, so each kind has its own run.
+status=0
+for kind in xml yml; do
+    mapfile -t chosen < <(printf '%s\n' "${paths[@]}" | grep "\.$kind\$")
+    ((${#chosen[@]})) || continue
+    planemo test --engine external_galaxy --galaxy_url "$url" --no_shed_install \
+        --galaxy_admin_key "$admin_key" --galaxy_user_key "$user_key" \
+        --test_output "$home/test/results-$kind.html" --test_output_json "$home/test/results-$kind.json" \
+        "${chosen[@]}" || status=$?
+done
+exit "$status"
