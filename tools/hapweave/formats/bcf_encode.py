@@ -43,6 +43,8 @@ class BcfEncoder:
             raise ValueError(f"calls of shape {calls.shape} do not fit the sites and the header")
         sites = block.sites[rows]
         info = {key: values[rows] for key, values in block.info.items()}
+        if "AN" in self._info and isinstance(block, DosageBlock):
+            info["AN"] = np.count_nonzero(block.dosage[rows] <= DOSAGE_SCALE, axis=(1, 2))
         fixed, described = self._describe(sites, info, contig_number)
         biallelic = fixed["allele_count"] <= 2
         step = self.rows_in(_PIECE_BYTES)

@@ -2,7 +2,7 @@
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import pairwise
@@ -71,7 +71,7 @@ class Decoder(ABC):
         split = "PL" in fields and self.allele_counts.max() > 2
         block = CallBlock(
             self._sites(),
-            *(self._checked_calls() if "GT" in fields else uncalled(len(self.pos), len(self.header.samples))),
+            *self._requested_calls(fields),
             dosage=self.numbers("DS", 1)[:, :, 0] if "DS" in fields else None,
             likelihoods=self._likelihoods(1)[0] if "PL" in fields and not split else None,
             phase_set=self._phase_sets() if "PS" in fields else None,
@@ -86,6 +86,13 @@ class Decoder(ABC):
             symbolic = np.array(["<" in text for text in alt])
             end[symbolic] = np.nan_to_num(self.info("END")[1][symbolic]).clip(0, 2**62)
         return Sites(self.contig, self.pos, ref, alt, ids, end)
+
+    def _requested_calls(self, fields: Sequence[str]) -> Calls:
+        """If HDS is asked for, each haplotype's likelier allele stands in for a GT that is not there."""
+        if "HDS" in fields and not self.has("GT"):
+            chance = self.numbers("HDS", 2)
+            return np.where(np.isnan(chance), np.int8(MISSING), chance > 0.5), np.ones(chance.shape[:2], bool)
+        return self._checked_calls() if "GT" in fields else uncalled(len(self.pos), len(self.header.samples))
 
     def _checked_calls(self) -> Calls:
         alleles, phased = self.calls()

@@ -91,16 +91,19 @@ def _check_r2(cohort: Cohort, min_r2: float) -> None:
 
 def _header(cohort: Cohort, models: list[ModelHeader], fields: Sequence[str]) -> OutputHeader:
     marker = cohort.intake.marker
+    batch = marker.batch if marker and marker.batches > 1 else None
+    # merge-regions weighs a batch by its haplotypes, which it would otherwise count in GT.
+    info = (*INFO, "AN") if batch and "GT" not in fields else INFO
     ranks = {model.region.contig: model.contig_rank for model in models}
     meta = [
         *provenance_lines(),
         f"##hapweave_evidence={cohort.intake.evidence}",
         *(f"##hapweave_model={model.checksum}" for model in models),
         *core_lines((model.region.contig, model.region.start, model.region.end) for model in models),
-        *order_lines(ranks, marker.batch if marker and marker.batches > 1 else None),
+        *order_lines(ranks, batch),
     ]
     contigs = {model.region.contig: model.contig_length for model in models}
-    return OutputHeader(cohort.intake.samples, contigs, fields, INFO, meta)
+    return OutputHeader(cohort.intake.samples, contigs, fields, info, meta)
 
 
 def _impute_regions(

@@ -16,6 +16,8 @@ def paste(records: Sequence[Record], keys: dict[str, int]) -> Record:
     for key, vector in {key: vector for record in records for key, vector in record.info.items()}.items():
         if not vector.length or all(record.info.get(key) == vector for record in records):
             info[key] = vector
+    if keys.get("TYPED") in info:  # a batch without any call there has flagged it IMPUTED
+        info.pop(keys.get("IMPUTED", -1), None)
     for name in ("AC", "AN"):
         counts = [record.info.get(keys.get(name, -1)) for record in records]
         if all(counts):
@@ -37,10 +39,8 @@ def _frequency_and_r2(records: Sequence[Record], keys: dict[str, int]) -> tuple[
     none = Vector(0, 0, b"")
     batches = []
     for record in records:
-        calls = record.fields.get(keys.get("GT", -1))
-        haplotypes = 2 * record.samples if calls is None else int(np.count_nonzero(calls.values() > 1))
         frequency, r2 = (record.info.get(keys.get(name, -1), none) for name in ("AF", "R2"))
-        if haplotypes:
+        if haplotypes := _haplotypes(record, keys):
             batches.append((haplotypes, frequency.first() if frequency.length == 1 else np.nan, r2.first()))
     if not batches:
         return np.nan, np.nan
@@ -48,6 +48,14 @@ def _frequency_and_r2(records: Sequence[Record], keys: dict[str, int]) -> tuple[
     mean = sum(n * p for n, p, _ in batches) / total
     variance = sum(n * (r2 * p * (1 - p) + (p - mean) ** 2) for n, p, r2 in batches) / total
     return mean, min(variance / (mean * (1 - mean)), 1) if 0 < mean < 1 else 0 * variance
+
+
+def _haplotypes(record: Record, keys: dict[str, int]) -> float:
+    """How many have an allele. Without GT or AN, every sample is taken to have two."""
+    if calls := record.fields.get(keys.get("GT", -1)):
+        return int(np.count_nonzero(calls.values() > 1))
+    count = record.info.get(keys.get("AN", -1))
+    return count.first() if count else 2 * record.samples
 
 
 def _side_by_side(records: Sequence[Record], key: int, is_genotype: bool) -> Vector:

@@ -61,7 +61,7 @@ class Edits:
             for key, kind, length, start, _ in locate_entries(data, first, count, len(flip)):
                 if key in wanted and length == 2:
                     found[key == wanted[1], kind].append((row, start))
-        exchanged = np.zeros((len(starts), len(flip)), bool)
+        exchanged = np.tile(flip, (len(starts), 1))
         for (is_dosage, kind), places in sorted(found.items()):  # GT first: HDS follows it
             rows, at = np.array(places).T
             width = np.dtype(DTYPES[kind]).itemsize
@@ -69,7 +69,9 @@ class Edits:
             pairs = vectors[at].view(f"<u{2 * width}")  # both haplotypes of a sample in one number
             half = pairs.dtype.type(8 * width)
             changes = (pairs << half | pairs >> half) ^ pairs
-            if not is_dosage:
+            if is_dosage:
+                exchanged[rows] &= pairs >> half != bcf.FLOAT_END
+            else:
                 # The second allele has the phase bit, or the sign bit if the call is haploid.
                 phase_bit, sign_bit = 1 << 8 * width, 1 << 16 * width - 1
                 exchanged[rows] = ((pairs & (sign_bit | phase_bit)) == phase_bit) & flip

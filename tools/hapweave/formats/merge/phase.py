@@ -56,7 +56,7 @@ def _orientations(
         if core_positions is not None:
             wanted &= np.isin(run.pos, core_positions)
         if wanted.any():
-            block = run.decode(np.flatnonzero(wanted), Request(("GT",), ("FLANK",)))
+            block = run.decode(np.flatnonzero(wanted), Request(("GT", "HDS"), ("FLANK",)))
             sites, sides = block.sites, orientation(block.alleles) * block.phased
             is_flank = block.info.get("FLANK", np.zeros(len(sites))) == 1
             for row in np.flatnonzero(is_flank == (core_positions is None)):
