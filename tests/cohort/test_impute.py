@@ -114,6 +114,60 @@ def test_batches_of_samples_keep_the_ploidy_of_a_sample_without_calls(
     assert "merge-regions" in impute(odd_models, rows[0]["path"], "--min-r2", 0.3, status=2).log
 
 
+def in_pieces(cli, impute, models, cohort, folder, splitting, *options):
+    """The merged result of imputing each piece on its own."""
+    pieces = dict.fromkeys(row["path"] for row in prepare(cli, models, cohort, folder, *splitting))
+    chunks = [impute(models, piece, *options).path for piece in pieces]
+    cli("merge-regions", "--sample-batches", "--output", folder / "merged.bcf", *chunks)
+    return Vcf.read(folder / "merged.bcf")
+
+
+def quality(vcf):
+    return np.array([[record.info["AF"], record.info["R2"]] for record in vcf.records], float)
+
+
+def test_batches_of_samples_join_into_the_result_of_one_run(cli, impute, array_models, messy, tmp_path):
+    cohort = messy.each(lambda n, r: r.but(cells=["./."] * 20 + r.cells[20:]) if n % 50 == 20 else r)
+    splitting = ["--batch-regions", 1, "--batch-samples", 20]
+    joined, whole = (
+        in_pieces(cli, impute, array_models, cohort, tmp_path, splitting),
+        impute(array_models, cohort).vcf,
+    )
+    assert joined.samples == whole.samples
+    assert [(r.key, r.info.keys()) for r in joined.records] == [(r.key, r.info.keys()) for r in whole.records]
+    np.testing.assert_allclose(quality(joined), quality(whole), atol=0.002)
+
+
+@pytest.mark.parametrize("fields", ["GT,DS", "DS"])
+def test_batches_of_samples_weigh_a_haploid_sample_once(
+    cli, impute, odd_models, odd_target, tmp_path, fields
+):
+    on_x = odd_target.having(record for record in odd_target.records if record.contig == "X")
+    joined = in_pieces(cli, impute, odd_models, on_x, tmp_path, ["--batch-samples", 12], "--fields", fields)
+    np.testing.assert_allclose(quality(joined), quality(impute(odd_models, on_x).vcf), atol=1e-4)
+
+
+def test_phase_is_joined_in_chunks_that_have_hds_alone(cli, impute, array_models, messy, tmp_path):
+    joined = in_pieces(cli, impute, array_models, messy, tmp_path, ["--batch-regions", 1], "--fields", "HDS")
+    assert joined.records == impute(array_models, messy, "--fields", "HDS").vcf.records
+
+
+def test_an_output_beside_the_models_is_replaced_but_no_model_is(cli, array_models, example, tmp_path):
+    folder = shutil.copytree(array_models, tmp_path / "models")
+    model = next(folder.iterdir()).rename(folder / "model.bcf")
+    (folder / "imputed.bcf").write_text("of an earlier run")
+    files = ["--model", folder, "--input", example / "target.vcf.gz", "--output"]
+    cli("impute-region", *files, folder / "imputed.bcf")
+    assert Vcf.read(folder / "imputed.bcf").records
+    assert "is an input" in cli("impute-region", *files, model, status=2).stderr
+
+
+@pytest.mark.parametrize("option", ["--min-overlap", "--min-r2"])
+def test_nan_is_refused_as_a_share(cli, array_models, example, tmp_path, option):
+    files = ["--model", array_models, "--input", example / "target.vcf.gz", "--output", tmp_path / "o.bcf"]
+    assert "not a number" in cli("impute-region", *files, option, "nan", status=2).stderr
+
+
 def test_piece_without_any_record_is_imputed_and_merges(cli, impute, odd_models, odd_target, tmp_path):
     only_par = odd_target.having(
         record.unphased() for record in odd_target.records if record.contig == "X" and record.pos < 2_699_520

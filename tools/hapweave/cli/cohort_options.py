@@ -6,9 +6,16 @@ from typing import Any
 
 import click
 
-from hapweave.cli.common import INPUT_FILE, INPUT_PATH, OUTPUT_FILE, threads_option, tmp_dir_option
+from hapweave.cli.common import (
+    INPUT_FILE,
+    INPUT_PATH,
+    OUTPUT_FILE,
+    SHARE,
+    threads_option,
+    tmp_dir_option,
+)
 from hapweave.cli.table_options import table_options
-from hapweave.grud.request import CohortRequest
+from hapweave.grud.request import CohortRequest, holds_model
 
 _OPTIONS = [
     click.option(
@@ -45,7 +52,7 @@ _OPTIONS = [
     ),
     click.option(
         "--min-overlap",
-        type=click.FloatRange(0, 1),
+        type=SHARE,
         default=CohortRequest.min_overlap,
         show_default=True,
         help="Refuse a cohort with less than this share of the sites that the models were trained for. "
@@ -82,11 +89,7 @@ def request_from(
     models: tuple[Path, ...], inputs: tuple[Path, ...], more: tuple[Path, ...], **options: Any
 ) -> CohortRequest:
     """A shell's wildcard puts more files after --model or --input. Their content tells which they are."""
-    from hapweave.grud.model import MODEL
-    from hapweave.support.sections import has_signature
-
-    more_models = [
-        path for path in more if path.is_dir() or path.suffix == ".grud" or has_signature(path, MODEL)
-    ]
-    more_inputs = [path for path in more if path not in more_models]
+    is_model = {path: path.is_dir() or holds_model(path) for path in more}
+    more_models = [path for path in more if is_model[path]]
+    more_inputs = [path for path in more if not is_model[path]]
     return CohortRequest((*models, *more_models), (*inputs, *more_inputs), **options)

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 import signal
 import sys
 from collections.abc import Callable
@@ -14,6 +15,18 @@ from hapweave import __version__
 from hapweave.support.errors import HapweaveError
 from hapweave.support.threads import default_threads
 
+
+class NumberRange(click.FloatRange):
+    """click lets NaN through, since it is neither below nor above a bound."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number: float = super().convert(value, param, ctx)
+        if math.isnan(number):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
+SHARE = NumberRange(0, 1)
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 INPUT_PATH = click.Path(exists=True, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)

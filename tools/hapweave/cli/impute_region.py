@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hapweave.cli.cohort_options import cohort_options, request_from
-from hapweave.cli.common import OUTPUT_FILE, VCF_OR_BCF, executable, seed_option
+from hapweave.cli.common import OUTPUT_FILE, SHARE, VCF_OR_BCF, executable, seed_option
 
 FIELDS = ("GT", "DS", "GP", "HDS")
 
@@ -35,13 +35,13 @@ def _parse_fields(_context: click.Context, _option: click.Parameter, text: str) 
 )
 @click.option(
     "--min-r2",
-    type=click.FloatRange(0, 1),
+    type=SHARE,
     default=0.0,
     help="Leave out imputed sites whose R2 in this cohort is lower. Misleads in a small cohort.",
 )
 @click.option(
     "--min-vr2",
-    type=click.FloatRange(0, 1),
+    type=SHARE,
     default=0.0,
     help="Leave out imputed sites whose VR2, measured in training, is lower. Suits a cohort of any size.",
 )

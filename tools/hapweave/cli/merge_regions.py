@@ -8,6 +8,7 @@ import click
 from hapweave.cli.common import (
     INPUT_FILE,
     OUTPUT_FILE,
+    SHARE,
     VCF_OR_BCF,
     executable,
     threads_option,
@@ -31,9 +32,7 @@ from hapweave.cli.common import (
     is_flag=True,
     help="Also join batches of other samples side by side, with new AF and R2.",
 )
-@click.option(
-    "--min-r2", type=click.FloatRange(0, 1), default=0.0, help="Drop imputed sites with a lower R2."
-)
+@click.option("--min-r2", type=SHARE, default=0.0, help="Drop imputed sites with a lower R2.")
 @threads_option
 @tmp_dir_option
 def main(chunks: tuple[Path, ...], output: Path, **options: Any) -> None:

@@ -1,16 +1,21 @@
 """simulate-array"""
 
-import math
 from pathlib import Path
 
 import click
 
-from hapweave.cli.common import INPUT_FILE, OUTPUT_DIR, executable, seed_option, threads_option
+from hapweave.cli.common import (
+    INPUT_FILE,
+    OUTPUT_DIR,
+    SHARE,
+    NumberRange,
+    executable,
+    seed_option,
+    threads_option,
+)
 from hapweave.cli.table_options import table_options
 from hapweave.formats.table_options import TableLayout
 from hapweave.support.errors import UsageError
-
-_RATE = click.FloatRange(0, 1)
 
 
 @executable("simulate-array", "simulate-array --panel panel.bcf --sites gsa.bim --holdout 300 --output split")
@@ -22,19 +27,19 @@ _RATE = click.FloatRange(0, 1)
 )
 @click.option(
     "--density",
-    type=click.FloatRange(0, 1e6, min_open=True),
+    type=NumberRange(0, 1e6, min_open=True),
     metavar="MARKERS_PER_MB",
     help="In place of --sites, make up an array of evenly spaced SNPs with a MAF of at least 5%.",
 )
 @click.option("--holdout", metavar="N|FILE", help="Test samples: how many to draw, or a file of their names.")
 @click.option("--unphase", is_flag=True, help="Remove the target's phase.")
-@click.option("--missing-rate", type=_RATE, default=0.0, help="Share of the target's calls to hide.")
+@click.option("--missing-rate", type=SHARE, default=0.0, help="Share of the target's calls to hide.")
 @click.option(
-    "--error-rate", type=_RATE, default=0.0, help="Share of the target's calls that get a wrong allele."
+    "--error-rate", type=SHARE, default=0.0, help="Share of the target's calls that get a wrong allele."
 )
 @click.option(
     "--coverage",
-    type=click.FloatRange(0, 1000, min_open=True),
+    type=NumberRange(0, 1000, min_open=True),
     metavar="DEPTH",
     help="Give the target likelihoods (PL) at SNPs, from reads of this mean depth, in place of calls.",
 )
@@ -65,8 +70,6 @@ def main(
     from hapweave.evaluation.designs import Noise
     from hapweave.evaluation.simulate import simulate_array
 
-    if any(math.isnan(value or 0) for value in (density, missing_rate, error_rate, coverage)):
-        raise UsageError("a rate, density or depth is NaN. Give a number.")
     simulate_array(
         panel,
         output,

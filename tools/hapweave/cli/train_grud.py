@@ -9,6 +9,7 @@ from hapweave.cli.common import (
     INPUT_FILE,
     INPUT_PATH,
     OUTPUT_DIR,
+    NumberRange,
     executable,
     seed_option,
     threads_option,
@@ -39,7 +40,7 @@ from hapweave.grud.plan import PanelInputs
 )
 @click.option(
     "--gamma",
-    type=click.FloatRange(-1, 1),
+    type=NumberRange(-1, 1),
     help="Weight a site's loss by (2 MAF)^gamma: below 0 favours rare variants. Default: the preset's.",
 )
 @click.option(

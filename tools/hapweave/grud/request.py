@@ -5,8 +5,6 @@ from pathlib import Path
 
 from hapweave.formats.table_options import TableLayout
 
-_PLINK = (".bed", ".bim", ".fam", ".pgen", ".pvar", ".psam")
-
 
 @dataclass(frozen=True)
 class CohortRequest:
@@ -26,8 +24,24 @@ class CohortRequest:
     @property
     def files(self) -> list[Path | None]:
         """Everything that is read, and so must not be written over."""
-        given = (*self.models, *self.inputs)
-        files = [file for path in given for file in (path.iterdir() if path.is_dir() else [path])]
-        plink_sets = [path for path in self.inputs if path.suffix in _PLINK]
-        beside = [path.with_suffix(suffix) for path in plink_sets for suffix in _PLINK]
-        return [*files, *beside, self.sex, self.reference, self.layout.map if self.layout else None]
+        from hapweave.formats.plink_layout import ENDINGS
+        from hapweave.grud.cohort.pieces import MANIFEST, piece_files
+
+        files = [*self.models, *self.inputs]
+        for folder in filter(Path.is_dir, self.models):
+            files += filter(holds_model, folder.iterdir())
+        plink_endings = [ending for endings in ENDINGS.values() for ending in endings]
+        for path in self.inputs:
+            if path.is_dir():
+                files += [path / MANIFEST, *piece_files(path)]
+            elif path.suffix in plink_endings:
+                files += map(path.with_suffix, plink_endings)
+        return [*files, self.sex, self.reference, self.layout.map if self.layout else None]
+
+
+def holds_model(path: Path) -> bool:
+    """By its name or its content."""
+    from hapweave.grud.model import MODEL  # not at the top, so that --help needs no numba
+    from hapweave.support.sections import has_signature
+
+    return path.suffix == ".grud" or (path.is_file() and has_signature(path, MODEL))
