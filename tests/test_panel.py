@@ -1,7 +1,6 @@
 """What training makes of a panel, up to the fit."""
 
 import subprocess
-import tempfile
 from contextlib import contextmanager
 
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 
 from hapweave.genome.regions import LAST_POSITION, Region
 from hapweave.grud.choose_regions import open_panel, plan_all, plan_cores
+from hapweave.grud.cohort.spool import Spool
 from hapweave.grud.gaps import fill_gaps
 from hapweave.grud.plan import PanelInputs, PlanRules
 from hapweave.support.errors import DataError
@@ -17,7 +17,7 @@ from panels import random_records, write_panel
 
 @contextmanager
 def opened(inputs):
-    with tempfile.TemporaryFile() as store, open_panel(inputs, 3, threads=1, store=store) as panel:
+    with Spool(0, None) as spool, open_panel(inputs, 3, threads=1, spool=spool) as panel:
         yield panel
 
 

@@ -73,7 +73,6 @@ def test_samples_by_read_group_through_a_list(tmp_path):
     assert source.samples == ["x", "y", "z", "plain"]
     expected = [phred(("A", 30)), phred(("G", 30)), [np.nan] * 3, phred(("G", 30))]
     np.testing.assert_allclose(source.likelihoods(SITES)[0], expected, atol=1e-3)
-    np.testing.assert_allclose(source.likelihoods(SITES, slice(1, 3))[0], expected[1:3], atol=1e-3)
 
 
 def test_cram_needs_its_own_local_fasta(tmp_path):

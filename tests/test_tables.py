@@ -15,6 +15,7 @@ from hapweave.formats.grid import read_grid, write_grid
 from hapweave.formats.reader import open_genotypes
 from hapweave.formats.table_options import TableLayout
 from hapweave.formats.table_writer import write_filled_table
+from hapweave.formats.text import without_formula
 from hapweave.support.errors import DataError, UsageError
 from vcf_files import read_records, write_vcf
 
@@ -230,3 +231,10 @@ def test_crop_originals_match_their_bcf(original, converted):
 )
 def test_crop_tables_of_letters_load(name, shape):
     assert np.shape(dosages_of(DATA / name)) == shape
+
+
+def test_only_what_a_spreadsheet_would_run_is_marked_as_text():
+    formulas = ["=A1", "@SUM(1)", "-1+2", "+cmd|x", "-A1", "\t=1"]
+    assert list(map(without_formula, formulas)) == [f"'{text}" for text in formulas]
+    values = ["-", "--", "+/-", "-/ACG", "-1", "-0,5", "-1e-05", "line-1", ""]
+    assert list(map(without_formula, values)) == values

@@ -136,7 +136,7 @@ def test_r34_empty_chunks_and_gaps_are_reported(tmp_path, cli):
     result = cli("merge-regions", "--output", tmp_path / "o.vcf.gz", *paths)
     assert places(tmp_path / "o.vcf.gz") == ["1:1", "1:100", "1:301", "1:400"]
     assert "no records in 1:101-200" in result.stderr
-    assert "no chunk covers 1:201-300" in result.stderr
+    assert "No chunk covers 1:201-300" in result.stderr
     cli("merge-regions", "--output", tmp_path / "o.bcf", paths[1])
     assert records(tmp_path / "o.bcf", "-r", "1") == []
 

@@ -97,7 +97,7 @@ def test_reads_have_poisson_depths_and_base_errors(simulate, panel, tmp_path):
 @pytest.mark.parametrize(
     ("options", "text", "status", "message"),
     [
-        ([], "", 2, "nothing to do"),
+        ([], "", 2, "Nothing to do"),
         (["--holdout", SAMPLES], "", 2, "leave some"),
         (["--holdout", "absent.txt"], "", 2, "neither"),
         (["--holdout", "FILE"], "s1\nstranger\n", 1, "'stranger'"),

@@ -12,7 +12,7 @@ from hapweave.evaluation import score as scoring
 from hapweave.genome.calls import ABSENT, MISSING
 from hapweave.grud.impute import impute_cohort
 from hapweave.grud.plan import PanelInputs, PlanRules
-from hapweave.grud.request import CohortRequest
+from hapweave.grud.request import FIELDS, CohortRequest
 from hapweave.grud.train import train_models
 from hapweave.support.errors import DataError, HapweaveError, UsageError
 from hapweave.support.threads import default_threads
@@ -100,8 +100,8 @@ def impute(
 ) -> Path:
     """Match, phase and impute a cohort into one indexed file, as impute-region does, and return that file."""
     _require_counts(threads=threads)
-    if not fields or not set(fields) <= {"GT", "DS", "GP", "HDS"}:
-        raise UsageError(f"fields must be a list out of GT, DS, GP and HDS, not {fields!r}.")
+    if not fields or not set(fields) <= set(FIELDS):
+        raise UsageError(f"fields must be a list out of {', '.join(FIELDS)}, not {fields!r}.")
     request = CohortRequest(
         _paths(models),
         _paths(cohort),
@@ -110,8 +110,7 @@ def impute(
         report=_path(report),
         threads=threads or default_threads(),
     )
-    ordered = [name for name in ("GT", "DS", "GP", "HDS") if name in fields]
-    impute_cohort(request, Path(output), fields=ordered, min_r2=min_r2, min_vr2=min_vr2, seed=seed)
+    impute_cohort(request, Path(output), fields=fields, min_r2=min_r2, min_vr2=min_vr2, seed=seed)
     return Path(output)
 
 

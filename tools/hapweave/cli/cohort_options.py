@@ -13,6 +13,7 @@ from hapweave.cli.common import (
     SHARE,
     threads_option,
     tmp_dir_option,
+    with_options,
 )
 from hapweave.cli.table_options import table_options
 from hapweave.grud.request import CohortRequest, holds_model
@@ -79,10 +80,7 @@ _OPTIONS = [
 
 
 def cohort_options(command: Callable[..., None]) -> Callable[..., None]:
-    command = table_options(command)
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+    return with_options(table_options(command), _OPTIONS)
 
 
 def request_from(

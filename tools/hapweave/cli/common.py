@@ -5,7 +5,7 @@ import logging
 import math
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +55,11 @@ tmp_dir_option = click.option(
 )
 
 
+def with_options(command: Callable[..., None], options: Sequence[Callable]) -> Callable[..., None]:
+    """Apply click's decorators so that --help lists them in this order."""
+    return functools.reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
 def executable(name: str, example: str) -> Callable[[Callable[..., None]], click.Command]:
     """Make a command with `--version`, `--quiet`, an example, and one message for an expected failure."""
 
@@ -72,9 +77,9 @@ def executable(name: str, example: str) -> Callable[[Callable[..., None]], click
                 place = f"{error.filename}: " if error.filename else ""
                 _fail(name, f"{place}{error.strerror or error}. Check the path and the free space.", 1)
             except MemoryError:
-                _fail(name, "out of memory. Give the job more, or use fewer threads.", 1)
+                _fail(name, "Out of memory. Give the job more, or use fewer threads.", 1)
             except KeyboardInterrupt:
-                _fail(name, "interrupted.", 130)
+                _fail(name, "Interrupted.", 130)
 
         command = click.command(
             name,

@@ -7,14 +7,13 @@ import click
 
 from hapweave.cli.cohort_options import cohort_options, request_from
 from hapweave.cli.common import OUTPUT_FILE, SHARE, VCF_OR_BCF, executable, seed_option
-
-FIELDS = ("GT", "DS", "GP", "HDS")
+from hapweave.grud.request import FIELDS
 
 
 def _parse_fields(_context: click.Context, _option: click.Parameter, text: str) -> tuple[str, ...]:
     asked = {name.strip().upper() for name in text.split(",")}
     if not asked <= set(FIELDS):
-        raise click.BadParameter(f"choose from {','.join(FIELDS)}, joined by commas.")
+        raise click.BadParameter(f"Choose from {','.join(FIELDS)}, joined by commas.")
     return tuple(name for name in FIELDS if name in asked)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from hapweave.cli.common import INPUT_FILE
+from hapweave.cli.common import INPUT_FILE, with_options
 from hapweave.cli.table_options import table_options
 from hapweave.genome.builds import BUILDS
 from hapweave.grud.plan import PanelInputs, PlanRules
@@ -92,7 +92,4 @@ def panel_options(command: Callable[..., None]) -> Callable[..., None]:
         inputs = PanelInputs(*(options.pop(field.name) for field in fields(PanelInputs)))
         command(inputs, **options)
 
-    decorated = table_options(with_inputs, with_map=False)
-    for option in reversed(_OPTIONS):
-        option(decorated)
-    return decorated
+    return with_options(table_options(with_inputs, with_map=False), _OPTIONS)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from hapweave.cli.common import INPUT_FILE
+from hapweave.cli.common import INPUT_FILE, with_options
 from hapweave.formats.table_codes import CODINGS
 from hapweave.formats.table_options import TableLayout
 
@@ -44,7 +44,4 @@ def table_options(command: Callable[..., None], *, with_map: bool = True) -> Cal
     ) -> None:
         command(layout=TableLayout(samples_in, coding, missing_code, marker_map, sheet), **options)
 
-    decorated: Callable[..., None] = run
-    for option in reversed([*_OPTIONS, _MAP_OPTION] if with_map else _OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return with_options(run, [*_OPTIONS, _MAP_OPTION] if with_map else _OPTIONS)

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.formats.reader import GenotypeSource
-from hapweave.genome.alleles import trimmed
+from hapweave.genome.alleles import PLACEHOLDER_ALTS, trimmed
 from hapweave.genome.calls import CallBlock
 from hapweave.genome.contigs import spellings_of
 from hapweave.genome.sites import Sites
 
 Key = tuple[int, str, str, int]  # position, REF, ALT and the END of a symbolic ALT
-_PLACEHOLDERS = {".", "*", "<*>", "<NON_REF>", "<X>"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,9 @@ class Picks:
 
 @lru_cache(maxsize=4096)
 def _variants(ref: str, alts: str) -> list[tuple[int, str, str]]:
-    return [(n, *trimmed(ref, alt)) for n, alt in enumerate(alts.split(","), 1) if alt not in _PLACEHOLDERS]
+    return [
+        (n, *trimmed(ref, alt)) for n, alt in enumerate(alts.split(","), 1) if alt not in PLACEHOLDER_ALTS
+    ]
 
 
 def _keys(sites: Sites, first: int, last: int) -> Iterator[tuple[int, int, Key]]:

@@ -236,7 +236,7 @@ class _Scorer:
                     "same genome build and contig names."
                 )
         if not tally["shared_sites"]:
-            raise DataError("the imputed files have no site in common. Score each in a call of its own.")
+            raise DataError("The imputed files have no site in common. Score each in a call of its own.")
         if request.frequencies and tally["sites_without_frequency"] == tally["shared_sites"]:
             raise DataError(
                 f"{request.frequencies[0]} gives the frequency of none of the scored sites. Give the "
@@ -246,7 +246,7 @@ class _Scorer:
             if not entry.totals.sites(typed=False) + entry.totals.sites(typed=True):
                 hidden = f" and is missing in {request.masked}" if request.masked else ""
                 raise DataError(
-                    f"no call is in both {request.truth[0]} and {entry.source.paths[0]}{hidden}. "
+                    f"No call is in both {request.truth[0]} and {entry.source.paths[0]}{hidden}. "
                     "Check that these are the right files."
                 )
 
@@ -302,7 +302,7 @@ class _Scorer:
 def _labels(request: ScoreRequest) -> list[str]:
     if request.labels:
         if len(set(request.labels)) != len(request.imputed) or len(request.labels) != len(request.imputed):
-            raise UsageError("give each --imputed a --label of its own, or give no labels.")
+            raise UsageError("Give each --imputed a --label of its own, or give no labels.")
         return list(request.labels)
     for labels in ([path.name for path in request.imputed], [str(path) for path in request.imputed]):
         if len(set(labels)) == len(labels):

@@ -40,7 +40,7 @@ def simulate_array(
     if sites is not None and density is not None:
         raise UsageError("--sites and --density each name an array. Give one of them.")
     if not masks and holdout is None:
-        raise UsageError("nothing to do. Give --sites, --density, --coverage, --missing-rate or --holdout.")
+        raise UsageError("Nothing to do. Give --sites, --density, --coverage, --missing-rate or --holdout.")
     names = ["target"] * masks + ["truth", "reference"] * (holdout is not None)
     paths = {name: output / f"{name}.bcf" for name in names}
     refuse_overwriting(paths.values(), [*panel, sites, holdout if isinstance(holdout, Path) else None])
@@ -86,7 +86,7 @@ def simulate_array(
             raise DataError(f"{panel[0]} has no records. Give a panel with genotypes.")
         if masks and not writers["target"].records:
             raise DataError(
-                f"none of the {total:,} sites of {panel[0]} is "
+                f"None of the {total:,} sites of {panel[0]} is "
                 + (
                     f"listed in {sites}. Check that both use the same genome build and contig names."
                     if sites

@@ -18,6 +18,7 @@ from hapweave.genome.calls import (
     CallBlock,
     DosageBlock,
 )
+from hapweave.genome.regions import LAST_POSITION
 from hapweave.genome.sites import Sites
 from hapweave.support.errors import DataError
 
@@ -63,9 +64,9 @@ class BcfEncoder:
 
     def _describe(self, sites: Sites, info: dict[str, NDArray], contig: int) -> tuple[NDArray, list[bytes]]:
         """Each record's fixed part, and its bytes from ID to INFO."""
-        if max(sites.pos.max(), sites.end.max()) > bcf.LAST_POSITION:
+        if max(sites.pos.max(), sites.end.max()) > LAST_POSITION:
             raise DataError(
-                f"contig {sites.contig} has a position past {bcf.LAST_POSITION:,}, the last that VCF can "
+                f"Contig {sites.contig} has a position past {LAST_POSITION:,}, the last that VCF can "
                 "hold. Split the contig."
             )
         alleles, allele_count, ref_length = zip(*map(_alleles, sites.ref, sites.alt), strict=True)

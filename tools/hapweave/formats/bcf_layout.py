@@ -10,7 +10,6 @@ MAGIC = b"BCF\2\2"
 INT8, INT16, INT32, FLOAT, CHAR = 1, 2, 3, 5, 7
 FLOAT_MISSING = 0x7F800001
 FLOAT_END = 0x7F800002  # pads a vector that is shorter than the record's longest
-LAST_POSITION = 2**31 - 1
 DTYPES: dict[int, np.dtype] = {
     INT8: np.dtype("i1"),
     INT16: np.dtype("<i2"),

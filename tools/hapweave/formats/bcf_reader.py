@@ -16,9 +16,8 @@ from hapweave.formats.source import Calls, Request, Rows, Run
 from hapweave.formats.variant_file import MOST_INT8_ALLELES, POLYPLOID, Decoder, VariantFile, contig_runs
 from hapweave.formats.vcf_header import VcfHeader, parse_header
 from hapweave.genome.calls import ABSENT, MISSING, CallBlock
+from hapweave.support.arrays import Integers
 from hapweave.support.errors import DataError
-
-Integers = NDArray[np.int64]
 
 MAGIC = b"BCF\2"
 FIXED_BYTES = FIXED_PART.itemsize  # of a record, up to its ID

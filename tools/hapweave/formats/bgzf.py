@@ -74,14 +74,19 @@ def inflate(path: Path, block: Block) -> bytes:
         raise _damaged(path, f"corrupt: the block at byte {block.offset:,} fails its check") from None
 
 
+def inflate_all(path: Path, blocks: Iterator[Block], size: int, threads: int) -> Iterator[bytes]:
+    """The content of `blocks`, in pieces of about `size`."""
+    groups = _grouped(blocks, size)
+    return ordered_map(lambda group: b"".join([inflate(path, block) for block in group]), groups, threads)
+
+
 def read_chunks(path: Path, start: int = 0, *, threads: int = 1, size: int = CHUNK_BYTES) -> Iterator[bytes]:
     """A file's content in pieces of about `size`. `start` is a virtual offset, for BGZF only."""
     if not is_bgzf(path):
         yield from _stream(path, size)
         return
     skip = start & 0xFFFF
-    groups = _grouped(read_blocks(path, start >> 16), size)
-    for chunk in ordered_map(lambda group: b"".join([inflate(path, b) for b in group]), groups, threads):
+    for chunk in inflate_all(path, read_blocks(path, start >> 16), size, threads):
         if skip > len(chunk):
             raise _damaged(path, f"shorter at byte {start >> 16:,} than its index says")
         if len(chunk) > skip:

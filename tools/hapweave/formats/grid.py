@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.formats import bgzf
-from hapweave.formats.text import ZIP_MAGIC, find_separator, read_text, unpacked_head
+from hapweave.formats.text import ZIP_MAGIC, find_separator, read_text, unpacked_head, without_formula
 from hapweave.support.errors import DataError, UsageError
 from hapweave.support.output import staged
 
@@ -24,7 +24,6 @@ EXCEL_ROWS, EXCEL_COLUMNS = 1 << 20, 1 << 14
 MOST_PADDING = 1 << 28  # cells
 _SEPARATORS = {"csv": ",", "tsv": "\t", "hapmap": "\t"}
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?")  # only what Excel shows as it was written
-_FORMULA = re.compile(r"[=@]|[-+].*[^-+/|:.\d ACGTN]")
 _TIMES = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
 
 
@@ -59,7 +58,7 @@ def text_style(separator: str) -> dict[str, Any]:
 
 def text_word(text: str, separator: str) -> str:
     """Text that was not in a text table before, as a cell of one that a spreadsheet will not run."""
-    text = f"'{text}" if _FORMULA.match(text) else text
+    text = without_formula(text)
     return quoted(text) if any(mark in text for mark in (separator, '"', "\n", "\r")) else text
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hapweave import __version__
+from hapweave.formats.vcf_header import FIXED_COLUMNS
 from hapweave.support.errors import DataError
 
 # Name: (Number, Type, Description)
@@ -42,6 +43,7 @@ FORMAT_KEYS = {
     "PS": ("1", "Integer", "Phase set"),
     "CONF": ("1", "Float", "Probability that a filled call is right"),
 }
+_BREAKS = re.compile(r"[\t\r\n\0]")
 PASS_LINE = '##FILTER=<ID=PASS,Description="All filters passed">'
 
 
@@ -98,14 +100,13 @@ def header_text(lines: Sequence[str], contigs: dict[str, int | None], samples: S
     """The whole header. Raises on a name that VCF cannot hold."""
     for name, count in Counter(samples).items():
         if count > 1:
-            raise DataError(f"sample {name!r} is named {count} times. Give each sample its own name.")
-        if not name or re.search(r"[\t\r\n\0]", name):
-            raise DataError(f"sample name {name!r} is empty or holds a tab or line break. Rename the sample.")
+            raise DataError(f"Sample {name!r} is named {count} times. Give each sample its own name.")
+        if not name or _BREAKS.search(name):
+            raise DataError(f"The sample name {name!r} is empty or holds a tab or line break. Rename it.")
     text = [re.sub(r"[\r\n\0]", lambda found: repr(found[0])[1:-1], line) for line in lines]
     for name, length in contigs.items():
         if not re.fullmatch(r'[^\t\r\n\0,<>"]+|<[^\t\r\n\0,<>"]+>', name):
-            raise DataError(f"contig name {name!r} holds a character that VCF forbids. Rename the contig.")
+            raise DataError(f"The contig name {name!r} holds a character that VCF forbids. Rename it.")
         text.append(f"##contig=<ID={name},length={length}>" if length else f"##contig=<ID={name}>")
-    columns = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO"]
-    text.append("\t".join([*columns, "FORMAT", *samples] if samples else columns))
+    text.append("\t".join([*FIXED_COLUMNS, "FORMAT", *samples] if samples else FIXED_COLUMNS))
     return "\n".join([*text, ""]).encode(errors="surrogateescape")

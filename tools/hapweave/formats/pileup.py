@@ -1,11 +1,12 @@
 """The bases that BAM records show at given positions, and the genotype likelihoods that follow."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hapweave.support.arrays import Bytes, wide
 from hapweave.support.jit import kernel
 
 MORE, PAST_END, MALFORMED = 0, 1, 2
@@ -17,7 +18,6 @@ _PAIRED, _PROPER_PAIR = 1, 2
 _SKIPPED_FLAGS = 0x4 | 0x100 | 0x200 | 0x400 | 0x800  # unmapped, secondary, failed, duplicate, supplementary
 _ON_READ, _ON_REFERENCE = 0b110010011, 0b110001101  # a bit for each CIGAR operation, MIDNSHP=X from the right
 _FIXED_BYTES = 36
-_wide: Any = np.int64  # in numba, int() leaves a byte a byte
 _UNKNOWN_QUALITY, _ASSUMED_QUALITY = 255, 20
 
 # What a base adds, in phred units, to a genotype with two or with one copy of it, over one with none.
@@ -32,16 +32,16 @@ class Filters(NamedTuple):
 
 
 @kernel
-def _unsigned(data: NDArray[np.uint8], at: int, size: int) -> int:
+def _unsigned(data: Bytes, at: int, size: int) -> int:
     value = 0
     for nth in range(size):
-        value |= _wide(data[at + nth]) << (8 * nth)
+        value |= wide(data[at + nth]) << (8 * nth)
     return value
 
 
 @kernel
 def _observe(
-    data: NDArray[np.uint8],
+    data: Bytes,
     contig: int,
     pos: NDArray[np.int64],
     least_base: int,
@@ -53,7 +53,7 @@ def _observe(
     while at + _FIXED_BYTES <= len(data):
         record, stop = at, at + 4 + _unsigned(data, at, 4)
         operations, length = _unsigned(data, at + 16, 2), _unsigned(data, at + 20, 4)
-        cigar = at + _FIXED_BYTES + _wide(data[at + 12])
+        cigar = at + _FIXED_BYTES + wide(data[at + 12])
         bases = cigar + 4 * operations
         qualities = bases + (length + 1) // 2
         if qualities + length > stop:
@@ -64,14 +64,14 @@ def _observe(
         if stop > len(data):
             break
         at = stop
-        mapping, flag = _wide(data[record + 13]), _unsigned(data, record + 18, 2)
+        mapping, flag = wide(data[record + 13]), _unsigned(data, record + 18, 2)
         if flag & _SKIPPED_FLAGS or (flag & _PAIRED and not flag & _PROPER_PAIR) or mapping < least_mapping:
             continue
         fragment = 0
         if flag & _PAIRED:
             for byte in range(record + _FIXED_BYTES, cigar):
-                fragment = (fragment ^ _wide(data[byte])) * 1099511628211
-        site, offset = _wide(np.searchsorted(pos, place)), 0
+                fragment = (fragment ^ wide(data[byte])) * 1099511628211
+        site, offset = wide(np.searchsorted(pos, place)), 0
         for nth in range(operations):
             code = _unsigned(data, cigar + 4 * nth, 4)
             on_read, span = _ON_READ >> (code & 15) & 1, code >> 4
@@ -80,7 +80,7 @@ def _observe(
                     index = offset + pos[site] - place
                     if on_read and index < length:
                         base = _BASE_OF_CODE[data[bases + index // 2] >> (4 - 4 * (index & 1)) & 15]
-                        quality = _wide(data[qualities + index])
+                        quality = wide(data[qualities + index])
                         quality = _ASSUMED_QUALITY if quality == _UNKNOWN_QUALITY else quality
                         if base != NO_BASE and quality >= least_base:
                             seen[count, POSITION], seen[count, BASE] = site, base

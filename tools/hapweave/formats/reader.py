@@ -67,7 +67,7 @@ def open_genotypes(
     """Open files of any supported format, known by their content. `layout` settles an ambiguous table."""
     paths = [Path(paths)] if isinstance(paths, Path | str) else [Path(path) for path in paths]
     if not paths:
-        raise UsageError("no genotype file was given.")
+        raise UsageError("No genotype file was given.")
     return GenotypeSource([open_file(path, layout) for path in paths], threads)
 
 

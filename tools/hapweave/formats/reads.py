@@ -5,7 +5,6 @@ import re
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,18 +51,15 @@ def _beside(listing: Path, name: str) -> Path:
 
 
 class ReadSource:
-    def __init__(
-        self, files: list[AlignmentFile], filters: tuple[int, int], threads: int, paths: list[Path]
-    ) -> None:
+    def __init__(self, files: list[AlignmentFile], filters: tuple[int, int], threads: int) -> None:
         self._files, self._filters, self._threads = files, filters, threads
-        self.paths = paths  # every file that is read
         self.contigs = files[0].contigs
         owners: dict[str, Path] = {}
         for file in files:
             for sample in file.samples:
                 if sample in owners:
                     raise DataError(
-                        f"the sample {sample!r} is named twice, in {owners[sample]} and in {file.path}. Give "
+                        f"The sample {sample!r} is named twice, in {owners[sample]} and in {file.path}. Give "
                         "each sample once: join its files with `samtools merge`, or correct the read groups."
                     )
                 owners[sample] = file.path
@@ -71,12 +67,6 @@ class ReadSource:
         self._firsts = np.cumsum([0, *(len(file.samples) for file in files)])
         self._bases = np.zeros((len(files), 2), np.int64)  # all, and those that are no known allele
         self._lock = threading.Lock()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Files are open only while they are read."""
 
     def check_contig(self, contig: str, length: int | None) -> None:
         """Refuse reads that were aligned to a contig of another length."""
@@ -97,10 +87,9 @@ class ReadSource:
                     "at the model's SNPs are neither REF nor ALT. Align the reads to the model's build."
                 )
 
-    def likelihoods(self, sites: Sites, samples: slice = slice(None)) -> NDArray[np.float32]:
+    def likelihoods(self, sites: Sites) -> NDArray[np.float32]:
         """[site, sample, 3], phred-scaled. NaN where no read tells, and at any site that is not a SNP."""
-        first, stop, _ = samples.indices(len(self.samples))
-        result = np.full((len(sites), max(0, stop - first), 3), np.nan, np.float32)
+        result = np.full((len(sites), len(self.samples), 3), np.nan, np.float32)
         ref, alt = (
             np.array([_BASES.get(text, -1) for text in column], int) for column in (sites.ref, sites.alt)
         )
@@ -115,20 +104,14 @@ class ReadSource:
         known[site_position, ref] = known[site_position, alt] = True
 
         def read(number: int) -> None:
-            for column, seen in enumerate(
-                self._observe(self._files[number], sites.contig, pos), self._firsts[number]
-            ):
-                if first <= column < stop:
-                    seen = pileup.once_a_fragment(seen)
-                    result[snps, column - first] = pileup.genotype_likelihoods(
-                        seen, len(pos), site_position, ref, alt
-                    )
-                    foreign = np.count_nonzero(~known[seen[:, pileup.POSITION], seen[:, pileup.BASE]])
-                    with self._lock:
-                        self._bases[number] += len(seen), foreign
+            by_sample = self._observe(self._files[number], sites.contig, pos)
+            for column, seen in enumerate(map(pileup.once_a_fragment, by_sample), self._firsts[number]):
+                result[snps, column] = pileup.genotype_likelihoods(seen, len(pos), site_position, ref, alt)
+                foreign = np.count_nonzero(~known[seen[:, pileup.POSITION], seen[:, pileup.BASE]])
+                with self._lock:
+                    self._bases[number] += len(seen), foreign
 
-        numbers = np.flatnonzero((self._firsts[:-1] < stop) & (self._firsts[1:] > first))
-        list(ordered_map(read, numbers.tolist(), self._threads))
+        list(ordered_map(read, range(len(self._files)), self._threads))
         self.check_alleles(AMPLE_BASES)
         return result
 
@@ -182,9 +165,4 @@ def open_reads(
                 files[-1].contigs = files[0].contigs  # one copy for thousands of files
     if not files:
         raise DataError(f"{given[0]} lists no file. Give one BAM or CRAM path a line.")
-    read = [
-        *given,
-        *(path for file in files for path in (file.path, file.index_path)),
-        *([fasta] if fasta else []),
-    ]
-    return ReadSource(files, (min_base_quality, min_mapping_quality), threads, read)
+    return ReadSource(files, (min_base_quality, min_mapping_quality), threads)

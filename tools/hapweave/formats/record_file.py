@@ -105,12 +105,12 @@ class RecordFile:
     def _disorder(self, contig: str, pos: NDArray[np.int64]) -> str | None:
         if contig != self._contig:
             if contig in self._seen:
-                return f"the records of contig {contig} are not all together"
+                return f"The records of contig {contig} are not all together"
             self._seen.add(contig)
             self._contig, self._pos = contig, 0
         falls = np.flatnonzero(np.diff(pos, prepend=self._pos) < 0)
         self._pos = int(pos[-1])
-        return f"the record at {contig}:{pos[falls[0]]} is out of order" if len(falls) else None
+        return f"The record at {contig}:{pos[falls[0]]} is out of order" if len(falls) else None
 
     def _header(self) -> bytes:
         text = self._header_text(self._contigs)

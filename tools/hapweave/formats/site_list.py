@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from hapweave.formats.source import Span
 from hapweave.formats.text import (
     CONTIG_HEADINGS,
     MOST_TITLE_ROWS,
@@ -18,14 +19,13 @@ from hapweave.support.errors import DataError
 
 log = logging.getLogger("hapweave")
 
-Stretch = tuple[str, int, int]
 SITE_LAYOUTS = "a VCF, a BCF, a PLINK .bim, a BED file, or a table of contig and position"
 _PLACE = re.compile(r"(.+?)[:_](\d[\d,]{0,17})(?:-(\d[\d,]{0,17})|[:_][A-Za-z]+[:_/>][A-Za-z,]+)?")
 _START_HEADINGS = frozenset(["start", "chromstart"])
 _UNPLACED = frozenset(["", ".", "-", "---", "NA", "N/A", "#N/A"])
 
 
-def listed_stretches(path: Path) -> list[Stretch]:
+def listed_stretches(path: Path) -> list[Span]:
     rows = [(line, cells) for line, cells in read_rows(path) if cells[0] not in ("track", "browser")]
     data = [(line, cells) for line, cells in rows if not cells[0].startswith("#")]
     columns, header_line = _named_site_columns(rows)
@@ -34,7 +34,7 @@ def listed_stretches(path: Path) -> list[Stretch]:
     if not some:
         return []
     parse = _site_parser(path, some, columns)
-    stretches: list[Stretch] = []
+    stretches: list[Span] = []
     unread: list[tuple[int, list[str]]] = []  # a title before the sites, or a note after them
     unplaced = 0
     for line, cells in data:
@@ -86,7 +86,7 @@ def _named_site_columns(rows: list[tuple[int, list[str]]]) -> tuple[tuple[int, .
 
 def _site_parser(
     path: Path, some: list[list[str]], columns: tuple[int, ...]
-) -> Callable[[list[str]], Stretch | None]:
+) -> Callable[[list[str]], Span | None]:
     """Work out from some rows how to read them all."""
 
     def numbers(column: int) -> list[int]:
@@ -124,7 +124,7 @@ def _site_parser(
             )
     is_bed = len(columns) == 3 and is_interval(*columns[1:])
 
-    def parse(cells: list[str]) -> Stretch | None:
+    def parse(cells: list[str]) -> Span | None:
         try:
             contig, first = cells[columns[0]], whole_number(cells[columns[1]])
             last = whole_number(cells[columns[2]]) if is_bed else first
@@ -135,7 +135,7 @@ def _site_parser(
     return parse
 
 
-def _parse_place(cells: list[str]) -> Stretch | None:
+def _parse_place(cells: list[str]) -> Span | None:
     match = _PLACE.fullmatch(cells[0])
     if not match:
         return None

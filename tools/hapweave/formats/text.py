@@ -17,6 +17,7 @@ _MOST_UNZIPPED_BYTES = 1 << 30
 _WHOLE_NUMBER = re.compile(r"\d{1,3}([,' \u00a0\u202f]\d{3})+|\d{1,3}(\.\d{3}){2,}")
 _CONTIG_AS_FLOAT = re.compile(r"\d{1,4}\.0+|\d(\.\d+)?[eE]\+0?[0-3]")
 _WITH_ZERO_FRACTION = re.compile(r"(\d{1,18})[.,]0{1,2}")
+_SIGNED_VALUE = re.compile(r"[-+][-+/|:. ACGTN0]*|[-+]\d*[.,]?\d*([eE][-+]?\d+)?")  # a call or a number
 _WITH_EXPONENT = re.compile(r"\d(\.\d{1,15})?e\+\d\d")  # as R prints round numbers; Excel's E has lost digits
 
 
@@ -116,6 +117,12 @@ def whole_number(text: str) -> int | None:
     if _WITH_EXPONENT.fullmatch(text) and float(text) < 1e18 and float(text).is_integer():
         return int(float(text))
     return None
+
+
+def without_formula(text: str) -> str:
+    """With a leading quote if a spreadsheet would run the text."""
+    runs = text.startswith(tuple("=@+-\t\r")) and not _SIGNED_VALUE.fullmatch(text)
+    return f"'{text}" if runs else text
 
 
 def heading(cell: str) -> str:

@@ -41,7 +41,7 @@ def text_to_bcf(name: Path, text: Path, path: Path) -> None:
             try:
                 pysam.tabix_index(str(binary), preset="bcf", csi=True, force=True)  # type: ignore[arg-type]
             except OSError:
-                log.warning("htslib cannot index the positions of %s, so the output has no index.", name)
+                log.warning("The positions of %s cannot be indexed, so the output has no index.", name)
     except (OSError, ValueError) as error:
         raise DataError(f"{name} holds VCF text that BCF cannot hold ({error}). Write .vcf.gz.") from None
     finally:

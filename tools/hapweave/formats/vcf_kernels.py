@@ -5,22 +5,19 @@ FORMAT, or -1. A line is followed by CR or LF, which ends every inner loop. A pa
 and its row and sample. Offsets are unsigned, which spares numba a test for negative indexes at every byte.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.genome.calls import ABSENT, MISSING
+from hapweave.support.arrays import Bytes, wide
 from hapweave.support.jit import kernel
 
-Bytes = NDArray[np.uint8]
 Outcome = tuple[int, int, int]
 
 MALFORMED, POLYPLOID = 1, 2
 _TAB, _CR, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _ZERO, _NINE, _COLON, _BAR = b"\t\r+,-./09:|"
 _E, _I, _N = b"ein"
 _LOWER_CASE = 32
-_wide: Any = np.int64  # in numba, int() leaves a byte a byte
 _MOST_DIGITS = 18
 _ONE, _TWO, _THREE, _FOUR = (np.uint64(step) for step in (1, 2, 3, 4))
 _TENS = 10.0 ** np.arange(-60, 61)
@@ -51,7 +48,7 @@ def split_lines(
         value = 0 if 0 < after - first <= _MOST_DIGITS else -1
         for at in range(first, after):
             is_digit = value >= 0 and _ZERO <= data[at] <= _NINE
-            value = 10 * value + _wide(data[at]) - _ZERO if is_digit else -1
+            value = 10 * value + wide(data[at]) - _ZERO if is_digit else -1
         pos[count] = value
         count += 1
     return count, 0
@@ -151,7 +148,7 @@ def parse_calls(
                     at += _ONE
                 start, allele = at, 0
                 while _ZERO <= data[at] <= _NINE:
-                    allele = min(10 * allele + _wide(data[at]) - _ZERO, most[0])
+                    allele = min(10 * allele + wide(data[at]) - _ZERO, most[0])
                     at += _ONE
                 if at == start:
                     if data[at] != _DOT:
@@ -197,7 +194,7 @@ def parse_numbers(data: Bytes, bounds: NDArray, slots: NDArray, numbers: NDArray
                         at += _ONE
                     exponent = 0
                     while _ZERO <= data[at] <= _NINE:
-                        exponent = min(10 * exponent + _wide(data[at]) - _ZERO, 999)
+                        exponent = min(10 * exponent + wide(data[at]) - _ZERO, 999)
                         at += _ONE
                     power += direction * exponent
                 if digits:
@@ -230,7 +227,7 @@ def parse_labels(data: Bytes, bounds: NDArray, slots: NDArray, labels: NDArray) 
             at = _field_start(data, at, slot)
             label = 0
             while not _ends_field(data[at]):
-                byte = _wide(data[at])
+                byte = wide(data[at])
                 if _ZERO <= byte <= _NINE:
                     label = (10 * label + byte - _ZERO) % 0x7FFFFFFF
                 elif label or byte != _DOT:

@@ -13,9 +13,8 @@ from hapweave.formats.source import Calls, Request, Rows, Run
 from hapweave.formats.variant_file import MOST_INT8_ALLELES, POLYPLOID, Decoder, VariantFile
 from hapweave.formats.vcf_header import VcfHeader, parse_header
 from hapweave.genome.calls import MISSING, CallBlock
+from hapweave.support.arrays import Integers
 from hapweave.support.errors import DataError
-
-Integers = NDArray[np.int64]
 
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _NO_LINE_END = b"\n\0\0"  # stands in for one that the last line lacks

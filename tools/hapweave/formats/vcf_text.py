@@ -1,17 +1,15 @@
 """BCF records as lines of VCF. Both the writer and merge-regions make their text here."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, cast
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.formats.bcf_layout import CHAR, FLOAT, FLOAT_END, INT8, INT16, Records
+from hapweave.support.arrays import Bytes, wide
 from hapweave.support.errors import DataError
 from hapweave.support.jit import kernel
 
-Bytes = NDArray[np.uint8]
-_int = cast(Callable[[Any], int], np.int64)  # in a kernel, int() would keep a narrow or literal type
 _TAB, _NEWLINE, _COMMA, _COLON, _SEMICOLON, _EQUALS, _BAR, _SLASH = b"\t\n,:;=|/"
 _DOT, _MINUS, _PLUS, _ZERO, _E = b".-+0e"
 _MISSING, _END = -(2**31), -(2**31) + 1
@@ -65,7 +63,7 @@ class VcfFormatter:
                 return Records(records.contig, text[: offsets[-1]].data, offsets, records.pos, records.length)
             if done < 0:
                 raise DataError(
-                    f"the BCF record at {records.contig}:{records.pos[~done]} is malformed. Remake its file."
+                    f"The BCF record at {records.contig}:{records.pos[~done]} is malformed. Remake its file."
                 )
             size *= 2
 
@@ -79,19 +77,19 @@ def _width(kind: int) -> int:
 def _word(data: Bytes, at: int) -> int:
     i = np.uint64(at)
     one = np.uint64(1)
-    low = _int(data[i]) | _int(data[i + one]) << 8
-    return low | _int(data[i + one + one]) << 16 | _int(data[i + one + one + one]) << 24
+    low = wide(data[i]) | wide(data[i + one]) << 8
+    return low | wide(data[i + one + one]) << 16 | wide(data[i + one + one + one]) << 24
 
 
 @kernel
 def _integer(data: Bytes, at: int, kind: int) -> int:
     """Missing and end-of-vector come back as their 32-bit codes."""
     if kind == INT8:
-        value, lowest = _int(np.int8(data[at])), -(2**7)
+        value, lowest = wide(np.int8(data[at])), -(2**7)
     elif kind == INT16:
-        value, lowest = _int(np.int16(_int(data[at]) | _int(data[at + 1]) << 8)), -(2**15)
+        value, lowest = wide(np.int16(wide(data[at]) | wide(data[at + 1]) << 8)), -(2**15)
     else:
-        return _int(np.int32(_word(data, at)))
+        return wide(np.int32(_word(data, at)))
     return value if value > lowest + 1 else value - lowest + _MISSING
 
 
@@ -100,10 +98,10 @@ def _vector(data: Bytes, at: int, end: int, repeats: int) -> tuple[int, int, int
     """Kind, count, start and end of the vector at `at`; its end is past `end` if it does not fit."""
     if at >= end:
         return 0, 0, end, end + 1
-    kind, count = _int(data[at] & 15), _int(data[at] >> 4)
+    kind, count = wide(data[at] & 15), wide(data[at] >> 4)
     at += 1
     if count == 15:
-        count_kind = _int(data[at] & 15) if at < end else 0
+        count_kind = wide(data[at] & 15) if at < end else 0
         if count_kind == 0 or at + 1 + _width(count_kind) > end:
             return 0, 0, end, end + 1
         count = _integer(data, at + 1, count_kind)
@@ -150,7 +148,7 @@ def _put_float(text: Bytes, to: int, bits: int) -> int:
         digits, exponent = 10**5, exponent + 1
     if -5 < exponent < 6:
         return _put_digits(text, to, digits, 5 - exponent)
-    to = _put_digits(text, to, digits, _int(5))
+    to = _put_digits(text, to, digits, wide(5))
     text[to] = _E
     text[to + 1] = _MINUS if exponent < 0 else _PLUS
     text[to + 2] = _ZERO + abs(exponent) // 10
@@ -183,7 +181,7 @@ def _put_values(text: Bytes, to: int, data: Bytes, at: int, kind: int, count: in
             to += 1
         else:
             text[to] = _MINUS
-            to = _put_digits(text, to + (value < 0), abs(value), _int(0))
+            to = _put_digits(text, to + (value < 0), abs(value), wide(0))
     if to == first:
         text[to] = _DOT
         to += 1
@@ -217,7 +215,7 @@ def _put_samples(text: Bytes, to: int, data: Bytes, fields: NDArray[np.int64], s
     """`fields` is [field, 4]: start, kind, count, whether it is GT."""
     plain_calls = len(fields) > 0 and fields[0, 3] == 1 and fields[0, 1] == INT8 and fields[0, 2] == 2
     with_dosage = len(fields) == 2 and fields[1, 1] == FLOAT and fields[1, 2] == 1
-    sample = _int(0)
+    sample = wide(0)
     while sample < samples:
         if plain_calls and (with_dosage or len(fields) == 1):
             sample, to = _put_usual_samples(text, to, data, fields[0, 0], fields[-1, 0], sample, samples)
@@ -283,14 +281,14 @@ def _format_records(
 ) -> int:
     """Return the number of records that fitted into `text`, or the complement of a malformed one's number."""
     fields = np.empty((256, 4), np.int64)
-    zero, one = _int(0), _int(1)  # a literal argument would compile its callee once more
+    zero, one = wide(0), wide(1)  # a literal argument would compile its callee once more
     longest_name = zero
     for key in range(len(name_starts) - 1):
         longest_name = max(longest_name, name_starts[key + 1] - name_starts[key])
     to = zero
     for record in range(len(starts) - 1):
         at, record_end = starts[record], starts[record + 1]
-        shared_size, counts, field_count = _word(data, at), _word(data, at + 24), _int(data[at + 31])
+        shared_size, counts, field_count = _word(data, at), _word(data, at + 24), wide(data[at + 31])
         info_count, allele_count = counts & 0xFFFF, counts >> 16
         room = _MOST_TEXT_A_BYTE * (record_end - at) + longest_name * (shared_size + field_count)
         if to + room + len(contig) + 2 * samples * field_count > len(text):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 Variant = tuple[str, str, int]  # REF, ALT and the END of a symbolic ALT
 
 NOT_IN_MODEL = -1
-_ANY_OTHER = {".", "<*>", "<NON_REF>", "<X>"}  # stands for every allele that the record does not name
+PLACEHOLDER_ALTS = {".", "*", "<*>", "<NON_REF>", "<X>"}  # these name no variant of their own
 _COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 _SEQUENCE = re.compile(r"[ACGT]|[ACGTN]{2,}")
 
@@ -64,7 +64,7 @@ def trimmed(ref: str, alt: str) -> tuple[str, str]:
 def read_alleles(ref: str, alt: str, end: int, variants: tuple[Variant, ...], trust: Trust) -> Reading:
     """Match a record to the model's `variants` at its position."""
     alleles = [ref.upper(), *(text if _is_symbolic(text) else text.upper() for text in alt.split(","))]
-    named = {number: text for number, text in enumerate(alleles) if text not in _ANY_OTHER and text != "*"}
+    named = {number: text for number, text in enumerate(alleles) if text not in PLACEHOLDER_ALTS}
     known = [(*trimmed(ref, alt), end) for ref, alt, end in variants]
     if len(named) > 1:
         return _read_named(named, end, known, trust)

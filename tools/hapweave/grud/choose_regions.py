@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby, pairwise
 from pathlib import Path
-from typing import IO
 
 from hapweave.formats.lists import read_site_list
 from hapweave.formats.maps import GeneticMap, read_maps
@@ -14,11 +13,13 @@ from hapweave.formats.reader import open_genotypes
 from hapweave.genome.builds import build_named, guess_build
 from hapweave.genome.contigs import spellings_of
 from hapweave.genome.regions import LAST_POSITION, Region, parse_span, write_regions
+from hapweave.grud.cohort.spool import Spool
 from hapweave.grud.panel import Panel, Survey
 from hapweave.grud.plan import PanelInputs, PlanRules, add_flanks, cut_at_borders, cut_cores, holds_flanks
 from hapweave.grud.settings import PRESETS
 from hapweave.support.errors import DataError, UsageError
 from hapweave.support.output import refuse_overwriting
+from hapweave.support.wording import some_of
 
 LARGEST_CORE = 5  # in planned cores; a larger one is cut, since memory follows the region
 WINDOW_GROWTH = 8
@@ -40,18 +41,18 @@ def plan_regions(inputs: PanelInputs, output: Path, *, threads: int) -> list[Reg
 
 @contextmanager
 def open_panel(
-    inputs: PanelInputs, preset_allele_count: int, *, threads: int, store: IO[bytes] | None = None
+    inputs: PanelInputs, preset_allele_count: int, *, threads: int, spool: Spool | None = None
 ) -> Iterator[Panel]:
     site_list = read_site_list(inputs.sites) if inputs.sites else None
     with open_genotypes(inputs.panels, threads=threads, layout=inputs.layout) as source:
         yield Panel(
             source,
-            str(inputs.panels[0]) + (" and the other panel files" if len(inputs.panels) > 1 else ""),
+            some_of(inputs.panels, 1),
             site_list=site_list,
             build=build_named(inputs.build) if inputs.build else guess_build(source.contigs),
             inbred=inputs.inbred,
             min_allele_count=inputs.min_allele_count or preset_allele_count,
-            store=store,
+            spool=spool,
         )
 
 
@@ -66,7 +67,7 @@ def plan_all(panel: Panel, inputs: PanelInputs, genetic_map: GeneticMap | None) 
     if inputs.sites and not any(survey.tally["typed"] for survey in surveys):
         raise DataError(
             f"No site of {inputs.sites} is a variant of {panel.name}, whose contigs are "
-            f"{_some([survey.outline.contig for survey in surveys])}. Check that both are on one build."
+            f"{some_of([survey.outline.contig for survey in surveys])}. Check that both are on one build."
         )
     return {
         region: survey
@@ -162,10 +163,6 @@ def _require_contig(panel: Panel, survey: Survey) -> Survey:
     if survey.outline.contig not in panel.source.contigs:
         raise DataError(
             f"{panel.name} has no contig {survey.outline.contig}. "
-            f"Name one of its own: {_some(list(panel.source.contigs))}."
+            f"Name one of its own: {some_of(list(panel.source.contigs))}."
         )
     return survey
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")

@@ -1,15 +1,13 @@
 """One pass over a reference panel: check it, outline it for planning, and set its haplotypes aside."""
 
 import logging
-import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import zstandard
 from numpy.typing import NDArray
 
 from hapweave.formats.lists import SiteList
@@ -19,6 +17,7 @@ from hapweave.genome.builds import single_x_span
 from hapweave.genome.calls import MISSING, CallBlock
 from hapweave.genome.regions import Region
 from hapweave.genome.sites import Sites
+from hapweave.grud.cohort.spool import Spool
 from hapweave.grud.plan import Outline
 from hapweave.grud.ploidy_borders import PloidyBorders
 from hapweave.grud.variants import Splitter, Variants, looks_inbred
@@ -37,9 +36,7 @@ class Survey:
     outline: Outline
     last_pos: int  # of any record; 0 if there is none
     tally: Counter[str]
-    stored: list[tuple[int, int, int]] = field(
-        repr=False
-    )  # first position, last position, offset in the store
+    stored: list[tuple[int, int, Callable[[], Variants]]] = field(repr=False)  # with first and last position
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ class Haplotypes(NamedTuple):
 
 
 class Panel:
-    """An open panel. With a `store`, a temporary file, a region's haplotypes can be had after its survey."""
+    """An open panel. With a `spool`, a region's haplotypes can be had after its survey."""
 
     def __init__(
         self,
@@ -70,13 +67,13 @@ class Panel:
         build: str | None,
         inbred: bool | None,
         min_allele_count: int,
-        store: IO[bytes] | None,
+        spool: Spool | None,
     ) -> None:
         if not source.samples:
             raise DataError(f"{name} has no samples. A reference panel needs genotypes.")
         self.name, self.build, self.min_allele_count = name, build, min_allele_count
         self.source = source
-        self._site_list, self._store = site_list, store
+        self._site_list, self._spool = site_list, spool
         self._unplaced: set[int] = set()
         self.probe = self._read_probe(inbred)
 
@@ -91,7 +88,7 @@ class Panel:
         return self._survey(contig, self.source.blocks((contig, start, end)))
 
     def haplotypes(self, survey: Survey, region: Region) -> Haplotypes:
-        parts = list(self._load(survey, region.flank_start, region.flank_end))
+        parts = list(_stored_in(survey, region.flank_start, region.flank_end))
         if not parts:
             nothing = Sites.of(region.contig, [], [], [])
             return Haplotypes(nothing, np.zeros((0, 0), np.int8), np.zeros(0, np.int32), False)
@@ -169,9 +166,8 @@ class Panel:
             tally["rare"] += int(np.count_nonzero((counts > 0) & (counts < self.min_allele_count)))
             kept = variants[counts >= self.min_allele_count]
             positions.append(kept.sites.pos)
-            if self._store is not None and len(kept.sites):
-                stored.append((int(kept.sites.pos[0]), int(kept.sites.pos[-1]), self._store.seek(0, 2)))
-                pickle.dump(zstandard.compress(pickle.dumps(kept), 1), self._store)
+            if self._spool is not None and len(kept.sites):
+                stored.append((int(kept.sites.pos[0]), int(kept.sites.pos[-1]), self._spool.set_aside(kept)))
         pos = np.concatenate(positions)
         typed = None if self._site_list is None else self._site_list.mask(contig, pos)
         tally.update(kept=len(pos), typed=0 if typed is None else int(typed.sum()))
@@ -179,12 +175,11 @@ class Panel:
         borders = ploidy.borders([single_x[0], single_x[1] + 1] if single_x else [])
         return Survey(Outline(contig, pos, typed, borders), ploidy.last_pos, tally, stored)
 
-    def _load(self, survey: Survey, start: int, end: int) -> Iterator[Variants]:
-        assert self._store is not None
-        for first, last, offset in survey.stored:
-            if first <= end and last >= start:
-                self._store.seek(offset)
-                variants: Variants = pickle.loads(zstandard.decompress(pickle.load(self._store)))
-                inside = (variants.sites.pos >= start) & (variants.sites.pos <= end)
-                if inside.any():
-                    yield variants[inside]
+
+def _stored_in(survey: Survey, start: int, end: int) -> Iterator[Variants]:
+    for first, last, fetch in survey.stored:
+        if first <= end and last >= start:
+            variants = fetch()
+            inside = (variants.sites.pos >= start) & (variants.sites.pos <= end)
+            if inside.any():
+                yield variants[inside]

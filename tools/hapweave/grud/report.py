@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
@@ -17,14 +17,6 @@ from hapweave.grud.request import CohortRequest
 from hapweave.reports.run_schema import SCHEMA, SCHEMA_VERSION, WELL_IMPUTED
 from hapweave.support.errors import HapweaveError
 from hapweave.support.output import staged
-
-NAMED = 5
-
-
-def some_of(names: Sequence[str]) -> str:
-    """The first few, and how many more there are."""
-    more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
-    return ", ".join(names[:NAMED]) + more
 
 
 class Report(logging.Handler):

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from hapweave.formats.table_options import TableLayout
 
+FIELDS = ("GT", "DS", "GP", "HDS")  # that an imputed file can have
+
 
 @dataclass(frozen=True)
 class CohortRequest:

@@ -4,7 +4,6 @@ import hashlib
 import logging
 import math
 import re
-import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +17,7 @@ from hapweave.formats.maps import GeneticMap, read_maps
 from hapweave.genome.builds import single_x_span
 from hapweave.genome.regions import Region, read_regions
 from hapweave.grud.choose_regions import Plan, open_panel, plan_all, plan_cores, plan_rows
+from hapweave.grud.cohort.spool import Spool
 from hapweave.grud.fit import fit_regions
 from hapweave.grud.gaps import fill_gaps
 from hapweave.grud.model import find_models, save_model
@@ -70,8 +70,8 @@ def train_models(
     recipe = repr((__version__, settings, seed, [header.checksum for header in parents]))
 
     with (
-        tempfile.TemporaryFile(dir=tmp_dir) as store,
-        open_panel(inputs, settings.min_allele_count, threads=threads, store=store) as panel,
+        Spool(0, tmp_dir) as spool,
+        open_panel(inputs, settings.min_allele_count, threads=threads, spool=spool) as panel,
     ):
         _refuse_small_panel(panel, settings, set(chosen))
         if regions and rows:

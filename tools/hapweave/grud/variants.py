@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hapweave.genome.alleles import PLACEHOLDER_ALTS
 from hapweave.genome.calls import ABSENT, MISSING, CallBlock
 from hapweave.genome.sites import Sites
 from hapweave.support.errors import DataError
 
-PLACEHOLDER_ALTS = {".", "*", "<*>", "<NON_REF>", "<X>"}
 INBRED_HETEROZYGOSITY = 0.3  # of what random mating would give; an F4 has 0.25
 
 

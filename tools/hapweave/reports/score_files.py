@@ -13,6 +13,7 @@ import numpy as np
 from hapweave.evaluation.r2 import minor_frequency
 from hapweave.evaluation.score import ScoreRequest, SiteScores, score
 from hapweave.evaluation.totals import Row
+from hapweave.formats.text import without_formula
 from hapweave.reports.score_page import score_page, unscored
 from hapweave.support.output import refuse_overwriting, staged
 
@@ -84,8 +85,7 @@ def _write_table(file: TextIO, rows: Iterable[Row]) -> None:
 
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        # A spreadsheet would run such text as a formula.
-        return f"'{value}" if len(value) > 1 and value[0] in "=+-@\t\r" else value
+        return without_formula(value)
     return "NA" if value is None else round(value, 6) if isinstance(value, float) else value
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from hapweave.evaluation.totals import HEADLINE, WELL_IMPUTED, Row
 from hapweave.reports.page import Page
+from hapweave.support.wording import some_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -86,7 +87,7 @@ def _short(label: str) -> str:
 
 
 def _names(paths: Sequence[str]) -> str:
-    return Path(paths[0]).name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+    return some_of([Path(path).name for path in paths], 1)
 
 
 def _overview(page: Page, scores: Row) -> None:

@@ -213,6 +213,6 @@ def require_regions(
                 )
     if missing:
         raise DataError(
-            f"missing chunks for {len(missing):,} of {len(regions) * len(batches):,} regions: "
+            f"Missing chunks for {len(missing):,} of {len(regions) * len(batches):,} regions: "
             f"{', '.join(missing)}. Impute those, then merge again."
         )

@@ -27,6 +27,7 @@ from hapweave.support.errors import DataError, UsageError
 from hapweave.support.output import refuse_overwriting
 from hapweave.support.progress import track
 from hapweave.support.threads import ordered_map
+from hapweave.support.wording import some_of
 
 log = logging.getLogger("hapweave")
 
@@ -59,7 +60,7 @@ def merge_regions(
 ) -> int:
     """Join `chunks`, given in any order, and return the number of records written."""
     if not chunks:
-        raise UsageError("no chunk was given.")
+        raise UsageError("No chunk was given.")
     chosen = choose_format(output, output_format)
     refuse_overwriting([output], [*chunks, regions])
     options = _Options(output, chosen, read_regions(regions) if regions else [], min_r2, threads, tmp_dir)
@@ -127,7 +128,7 @@ class _Merge:
         last_parts = {part.chunk: part for part in parts}
         streams: dict[Chunk, tuple[ChunkStream, ExitStack]] = {}
         with ExitStack() as all_open:
-            for part in track(parts, "regions merged", len(parts)) if parts is self._batches[0] else parts:
+            for part in track(parts, "Regions merged", len(parts)) if parts is self._batches[0] else parts:
                 chunk = part.chunk
                 if chunk not in streams:
                     stack = all_open.enter_context(ExitStack())
@@ -211,12 +212,11 @@ class _Merge:
         if self._options.regions:
             gaps = []
         empty = list(dict.fromkeys(part.span for part in self._empty))
-        for spans, what in ((gaps, "no chunk covers"), (empty, "there are no records in")):
+        for spans, what in ((gaps, "No chunk covers"), (empty, "There are no records in")):
             if spans:
-                more = f" and {len(spans) - _MOST_GAPS_SHOWN:,} more" * (len(spans) > _MOST_GAPS_SHOWN)
-                log.warning("%s %s%s", what, ", ".join(map(plan.spell, spans[:_MOST_GAPS_SHOWN])), more)
+                log.warning("%s %s.", what, some_of([plan.spell(span) for span in spans], _MOST_GAPS_SHOWN))
         log.info(
-            "wrote %s: %s records of %s samples from %s chunks%s",
+            "Wrote %s: %s records of %s samples from %s chunks%s",
             self._options.output, f"{records:,}", f"{len(self._header.samples):,}", f"{len(self._chunks):,}",
             f", with haplotypes exchanged at {len(self._flips):,} borders" if self._flips else "",
         )  # fmt: skip
@@ -243,7 +243,7 @@ def _require_same_site(row: Sequence[_Cell | None], batches: Sequence[Sequence[P
         if cell is None or cell.site != first.site:
             other = cell.path if cell else parts[-1].chunk.path if parts else "another chunk"
             raise DataError(
-                f"the record at {first.contig}:{first.pos} of {first.path} has no match in the batch of "
+                f"The record at {first.contig}:{first.pos} of {first.path} has no match in the batch of "
                 f"{other}. Every batch of samples needs the same sites: look for a missing chunk, and filter "
                 "by R2 only when merging."
             )

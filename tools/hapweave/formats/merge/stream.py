@@ -19,7 +19,6 @@ from hapweave.formats.variant_file import contig_runs
 from hapweave.formats.vcf_header import VcfHeader
 from hapweave.formats.vcf_reader import read_vcf_header, whole_lines
 from hapweave.support.errors import DataError
-from hapweave.support.threads import ordered_map
 
 _GROUP_BYTES = 1 << 21
 _FIXED_COLUMNS = re.compile(rb"([^\t\n]+)\t(\d{1,10})\t[^\t\n]*\t([^\t\n]*)(?:\t[^\t\n]*){3}\t([^\t\r\n]*)")
@@ -139,21 +138,14 @@ class ChunkStream:
             yield from bgzf.read_chunks(path, size=_GROUP_BYTES)
             return
 
-        def groups() -> Iterator[list[bgzf.Block]]:
-            group: list[bgzf.Block] = []
-            at = group_start = 0
+        def noted() -> Iterator[bgzf.Block]:
+            at = 0
             for block in bgzf.read_blocks(path):
                 blocks.append((at, block))
-                group.append(block)
                 at += block.size
-                if at - group_start >= _GROUP_BYTES:
-                    yield group
-                    group, group_start = [], at
-            yield group
+                yield block
 
-        yield from ordered_map(
-            lambda g: b"".join([bgzf.inflate(path, b) for b in g]), groups(), self._threads
-        )
+        yield from bgzf.inflate_all(path, noted(), _GROUP_BYTES, self._threads)
 
 
 @contextmanager

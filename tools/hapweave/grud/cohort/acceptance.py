@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from hapweave.genome.verdict import Overlap
 from hapweave.grud.cohort.intake import Intake
-from hapweave.grud.report import some_of
 from hapweave.support.errors import DataError
+from hapweave.support.wording import some_of
 
 _KEY = "Sites are matched by contig, position and alleles, never by ID."
 

@@ -16,8 +16,9 @@ from hapweave.grud.cohort.census import Census
 from hapweave.grud.cohort.intake import Intake
 from hapweave.grud.cohort.territory import Territory
 from hapweave.grud.model import ModelHeader
-from hapweave.grud.report import Report, some_of
+from hapweave.grud.report import Report
 from hapweave.reports.run_schema import FREQUENCY_BINS
+from hapweave.support.wording import some_of
 
 log = logging.getLogger("hapweave")
 

@@ -22,6 +22,7 @@ from hapweave.grud.model import ModelHeader
 from hapweave.grud.request import CohortRequest
 from hapweave.support.errors import DataError, UsageError
 from hapweave.support.progress import track
+from hapweave.support.wording import some_of
 
 log = logging.getLogger("hapweave")
 
@@ -47,8 +48,7 @@ class Intake:
 
 
 def read_cohort(request: CohortRequest, models: Sequence[ModelHeader], spool: Spool) -> Intake:
-    first, *others = request.inputs
-    name = f"{first} and {len(others):,} more" if others else str(first)
+    name = some_of(request.inputs, 1)
     if folder := next(filter(Path.is_dir, request.inputs), None):
         raise UsageError(f"{folder} is a folder. Give the cohort's files.")
     if any(map(_holds_reads, request.inputs)):

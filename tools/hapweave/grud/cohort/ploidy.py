@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hapweave.genome.calls import ABSENT, MISSING
 from hapweave.genome.contigs import canonical_contig
 from hapweave.grud.model import ModelHeader
-from hapweave.grud.report import some_of
+from hapweave.support.wording import some_of
 
 log = logging.getLogger("hapweave")
 

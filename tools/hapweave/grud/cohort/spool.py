@@ -39,7 +39,11 @@ class Spool:
 
     def keep(self, value: T, size: int) -> Callable[[], T]:
         """Return what fetches `value`, which takes about `size` bytes."""
-        return (lambda: value) if self.reserve(size) else partial(self.spill([value]), 0)
+        return (lambda: value) if self.reserve(size) else self.set_aside(value)
+
+    def set_aside(self, value: T) -> Callable[[], T]:
+        """Put `value` on disk whatever the budget, and return what fetches it."""
+        return partial(self.spill([value]), 0)
 
     def spill(self, values: Iterable[T]) -> Callable[[int], T]:
         """Put `values` on disk, and return what fetches one by its number."""

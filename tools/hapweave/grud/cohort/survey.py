@@ -21,10 +21,11 @@ from hapweave.grud.cohort.spool import Spool
 from hapweave.grud.cohort.store import SITE_BYTES
 from hapweave.grud.cohort.territory import Territory
 from hapweave.grud.model import find_models
-from hapweave.grud.report import Report, some_of
+from hapweave.grud.report import Report
 from hapweave.grud.request import CohortRequest
 from hapweave.support.errors import DataError
 from hapweave.support.progress import track
+from hapweave.support.wording import some_of
 
 log = logging.getLogger("hapweave")
 
