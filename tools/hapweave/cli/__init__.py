@@ -8,7 +8,7 @@ import sys
 # Set before NumPy loads, or its BLAS starts a thread a core whatever --threads says.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 # Importing numba makes many objects and no garbage. Searching them, then and at exit, is a third of start-up.
-gc.set_threshold(100_000)
+gc.set_threshold(400_000)
 
 
 @atexit.register

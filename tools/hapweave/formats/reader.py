@@ -12,6 +12,7 @@ from hapweave.formats.source import GenotypeFile, Request, Rows, Run, Span
 from hapweave.formats.table_options import TableLayout
 from hapweave.genome.calls import CallBlock
 from hapweave.support.errors import DataError, UsageError
+from hapweave.support.output import file_identity
 
 
 class GenotypeSource:
@@ -113,10 +114,11 @@ def _in_genome_order(files: Sequence[GenotypeFile]) -> list[GenotypeFile]:
     if len(files) == 1:
         return list(files)
     ranks: dict[str, int] = {}
-    keys = []
+    keys, seen = [], set()
     for nth, file in enumerate(files):
-        if any(file.path.samefile(other.path) for other in files[:nth]):
+        if (identity := file_identity(file.path)) in seen:
             raise UsageError(f"{file.path} is given twice. Give each file once.")
+        seen.add(identity)
         run = next(file.runs(None, 1), None)
         keys.append((ranks.setdefault(run.contig, len(ranks)), int(run.pos[0]), nth) if run else (-1, 0, nth))
     return [files[key[2]] for key in sorted(keys)]

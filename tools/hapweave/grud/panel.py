@@ -100,9 +100,9 @@ class Panel:
         row = 0
         for part in parts:
             rows = haplotypes[row : row + len(part.sites)]
-            rows[:] = np.unpackbits(part.alt, axis=1).take(columns, axis=1)
+            rows[:] = _unpacked(part.alt, columns)
             if np.any(part.known != called):
-                rows[np.unpackbits(part.known, axis=1).take(columns, axis=1) == 0] = MISSING
+                rows[_unpacked(part.known, columns) == 0] = MISSING
             row += len(rows)
         sample_of = (columns // (1 if self.probe.inbred else 2)).astype(np.int32)
         has_haploids = not self.probe.inbred and bool(np.any(np.bincount(sample_of) == 1))
@@ -174,6 +174,12 @@ class Panel:
         single_x = single_x_span(self.build, contig)
         borders = ploidy.borders([single_x[0], single_x[1] + 1] if single_x else [])
         return Survey(Outline(contig, pos, typed, borders), ploidy.last_pos, tally, stored)
+
+
+def _unpacked(bits: NDArray[np.uint8], columns: NDArray[np.intp]) -> NDArray[np.uint8]:
+    if columns[-1] == len(columns) - 1:  # every haplotype, as on an autosome; picking is far slower
+        return np.unpackbits(bits, axis=1, count=len(columns))
+    return np.unpackbits(bits, axis=1).take(columns, axis=1)
 
 
 def _stored_in(survey: Survey, start: int, end: int) -> Iterator[Variants]:

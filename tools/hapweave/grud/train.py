@@ -211,7 +211,7 @@ def _provenance(data: RegionPanel, recipe: str) -> str:
     digest = hashlib.sha256(
         repr((facts, sites.ref.tolist(), sites.alt.tolist(), sites.ids.tolist())).encode()
     )
-    people = data.haplotypes, data.sample_of, data.sample_lot
+    people = np.packbits(data.haplotypes), data.sample_of, data.sample_lot
     for array in (sites.pos, sites.end, *people, data.centimorgans, data.typed):
         digest.update(b"none" if array is None else np.ascontiguousarray(array).ravel().view(np.uint8).data)
     return digest.hexdigest()

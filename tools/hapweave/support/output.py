@@ -14,10 +14,16 @@ _INDEXES = (".csi", ".tbi", ".bai", ".crai", ".fai")
 def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Raise if an output is one of the inputs or their indexes, by any name or link."""
     names = [Path(f"{path}{ending}") for path in inputs if path is not None for ending in ("", *_INDEXES)]
-    sources = [path for path in names if os.path.exists(path)]
+    sources = {file_identity(path) for path in names if os.path.exists(path)}
     for output in outputs:
-        if output is not None and output.exists() and any(output.samefile(path) for path in sources):
+        if output is not None and output.exists() and file_identity(output) in sources:
             raise UsageError(f"{output} is an input as well as an output. Choose another output name.")
+
+
+def file_identity(path: Path) -> tuple[int, int]:
+    """What all the names and links of one file share."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from hapweave.formats.vcf_header import VcfHeader
 from hapweave.genome.contigs import bare_contig
 from hapweave.genome.regions import Region
 from hapweave.support.errors import DataError
+from hapweave.support.output import file_identity
 
 
 class MisleadingCoresError(Exception):
@@ -63,8 +64,7 @@ def open_batches(paths: Sequence[Path], sample_batches: bool) -> list[list[Chunk
     batches: list[list[Chunk]] = []
     seen: dict[tuple[int, int], Path] = {}
     for path in paths:
-        status = path.stat()
-        if (identity := (status.st_dev, status.st_ino)) in seen:
+        if (identity := file_identity(path)) in seen:
             raise DataError(f"{path} repeats {seen[identity]}, the same file. Give each chunk once.")
         seen[identity] = path
         file = _open(path)

@@ -45,7 +45,7 @@ class Sieve:
     def __init__(self, lands: Sequence[Territory], declared: Collection[str]) -> None:
         self.names: dict[str, str | None] = {}  # the file's contigs that have records -> the models' names
         self.without_model: Counter[str] = Counter()
-        self._declared = list(declared)
+        self._declared = dict.fromkeys(declared)
         self._bounds: dict[str, list[int]] = {}  # a position is inside if an odd number of them are up to it
         self._lengths = {land.span[0]: land.model.contig_length or LAST_POSITION for land in lands}
         self._beside: dict[tuple[str, int], list[int]] = {}  # by stretch between bounds: count, first, last
@@ -70,7 +70,7 @@ class Sieve:
         """The models' name for a contig of the file, unless there is none or it could be either of two."""
         if name in self._bounds:
             return name
-        names = self._declared if name in self._declared else [*self._declared, name]
+        names: Collection[str] = self._declared if name in self._declared else [*self._declared, name]
         fitting = [contig for contig in self._bounds if bare_contig(contig) == bare_contig(name)] or [
             contig
             for contig in self._bounds
