@@ -9,7 +9,8 @@ import pytest
 
 from blocks import bcftools, names, snps, write, write_vcf
 from hapweave.evaluation.r2 import MAF_EDGES, maf_bin, r2_of, site_sums
-from hapweave.evaluation.score import ScoreRequest, score
+from hapweave.evaluation.score import score
+from hapweave.evaluation.score_inputs import ScoreRequest
 from hapweave.genome.calls import ABSENT, ABSENT_DOSAGE, MISSING, CallBlock, DosageBlock
 
 SITES, SAMPLES = 400, 60

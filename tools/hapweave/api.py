@@ -9,6 +9,7 @@ import numpy as np
 
 from hapweave.agic.restore import Genotypes, read_archive
 from hapweave.evaluation import score as scoring
+from hapweave.evaluation.score_inputs import ScoreRequest
 from hapweave.genome.calls import ABSENT, MISSING
 from hapweave.grud.impute import impute_cohort
 from hapweave.grud.plan import PanelInputs, PlanRules
@@ -126,7 +127,7 @@ def score(
 ) -> dict[str, Any]:
     """Score one or more imputed files, and return what score-r2 writes to scores.json."""
     _require_counts(threads=threads)
-    request = scoring.ScoreRequest(
+    request = ScoreRequest(
         _paths(truth),
         _paths(imputed),
         frequencies=_paths(frequencies),

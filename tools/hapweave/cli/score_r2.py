@@ -56,7 +56,7 @@ def main(output: Path, **options: Any) -> None:
 
     Samples are joined by name, and sites by position and alleles.
     """
-    from hapweave.evaluation.score import ScoreRequest
+    from hapweave.evaluation.score_inputs import ScoreRequest
     from hapweave.reports.score_files import write_scores
 
     write_scores(ScoreRequest(**options), output)

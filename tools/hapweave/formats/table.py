@@ -21,13 +21,7 @@ from hapweave.formats.table_codes import (
     parse_call,
     small_number,
 )
-from hapweave.formats.table_layout import (
-    ALLELE_HEADINGS,
-    ALT_HEADINGS,
-    REF_HEADINGS,
-    find_body,
-    samples_in_rows,
-)
+from hapweave.formats.table_layout import ALLELE_HEADINGS, ALT_HEADINGS, REF_HEADINGS, find_body
 from hapweave.formats.table_options import TableLayout
 from hapweave.formats.table_order import (
     DISTANCE_HEADINGS,
@@ -39,6 +33,7 @@ from hapweave.formats.table_order import (
     places_of,
     read_marker_map,
 )
+from hapweave.formats.table_orientation import samples_in_rows
 from hapweave.formats.text import CONTIG_HEADINGS, POSITION_HEADINGS, SAMPLE_HEADINGS
 from hapweave.genome.calls import MISSING, CallBlock
 from hapweave.genome.sites import Sites

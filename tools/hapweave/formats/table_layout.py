@@ -1,6 +1,5 @@
-"""Finding the calls in a grid, and which way round they lie."""
+"""Finding the calls in a grid, and the labels beside them."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +8,9 @@ from numpy.typing import NDArray
 
 from hapweave.formats.grid import NO_CELL, Grid, cell_text
 from hapweave.formats.source import Rows
-from hapweave.formats.table_codes import NO_CALL, guess_family, is_missing, looks_like_call, parse_call
+from hapweave.formats.table_codes import guess_family, is_missing, looks_like_call
 from hapweave.formats.table_options import TableLayout
-from hapweave.formats.table_order import MARKER_HEADINGS, places_in_names
+from hapweave.formats.table_order import MARKER_HEADINGS
 from hapweave.formats.text import CONTIG_HEADINGS, POSITION_HEADINGS, SAMPLE_HEADINGS, heading
 from hapweave.support.errors import DataError, UsageError
 
@@ -62,9 +61,7 @@ _ANNOTATIONS = (
     | REF_HEADINGS
     | ALT_HEADINGS
 )
-_MARKER_NAME = re.compile(r"(rs|ss|snp|marker|mrk|locus|loc|ax|affx)[-_. ]?\d+", re.IGNORECASE)
-_SAMPLE_NAME = re.compile(r"(sample|line|ind|indiv|individual|ril|taxon|acc|plant)[-_. ]?\d+", re.IGNORECASE)
-_GLIMPSE = 400  # rows or columns that are enough to judge the others by
+GLIMPSE = 400  # rows or columns that are enough to judge the others by
 
 
 @dataclass(frozen=True)
@@ -111,7 +108,7 @@ def find_body(path: Path, grid: Grid, layout: TableLayout) -> Body:
     top = rows[0]
     lower = rows[len(rows) // 2 :]
     unnamed = columns[[heading(texts[code]) not in _ANNOTATIONS for code in header[columns]]]
-    seen, counts = np.unique(cells(_spread(lower), _spread(unnamed)), return_counts=True)
+    seen, counts = np.unique(cells(spread(lower), spread(unnamed)), return_counts=True)
     family = layout.coding or guess_family(
         [(calls[code], int(n)) for code, n in zip(seen, counts, strict=True)]
     )
@@ -130,7 +127,7 @@ def find_body(path: Path, grid: Grid, layout: TableLayout) -> Body:
         return foreign(codes) | [heading(texts[title]) in _ANNOTATIONS for title in titles]
 
     is_label_column = annotated(
-        header[columns], cells(_spread(rows[1:] if len(rows) > 1 else rows), columns).T
+        header[columns], cells(spread(rows[1:] if len(rows) > 1 else rows), columns).T
     )
     is_label_column[0] |= not filled[header[columns[0]]] and not is_call[header[columns[1:]]].all()
     call_columns, label_columns = _split(columns, is_label_column)
@@ -138,7 +135,7 @@ def find_body(path: Path, grid: Grid, layout: TableLayout) -> Body:
         raise _no_calls(path)
     titles = cells(rows, columns[:1])[:, 0]
     has_titles = call_columns[0] > columns[0]
-    glimpse = cells(rows, _spread(call_columns))
+    glimpse = cells(rows, spread(call_columns))
     is_label_row = annotated(titles, glimpse) if has_titles else foreign(glimpse)
     untitled = int(np.argmax(filled[titles[1:]])) if has_titles and len(rows) > 1 else 0
     if untitled and np.count_nonzero(np.diff(glimpse[1])) >= len(set(glimpse[1])):
@@ -178,8 +175,8 @@ def _no_calls(path: Path) -> DataError:
     )
 
 
-def _spread(indexes: Rows) -> Rows:
-    return indexes[:: len(indexes) // _GLIMPSE + 1]
+def spread(indexes: Rows) -> Rows:
+    return indexes[:: len(indexes) // GLIMPSE + 1]
 
 
 def _any_filled(codes: NDArray, rows: Rows, filled: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -250,7 +247,7 @@ def _header(grid: Grid, rows: Rows) -> NDArray:
     header = grid.codes[rows[0]]
     lengths = [_length(grid, row) for row in rows[:3]]
     if len(rows) > 1 and set(lengths[1:]) == {lengths[0] + 1}:
-        last_cells = grid.codes[_spread(rows[1:]), lengths[0]]
+        last_cells = grid.codes[spread(rows[1:]), lengths[0]]
         if any(cell_text(grid.words[code]) for code in last_cells):
             return np.roll(header, 1)
     return header
@@ -269,46 +266,3 @@ def _require_full_rows(path: Path, grid: Grid, rows: Rows, last_column: int) -> 
                 f"{path}, line {short[0] + 1:,} has {_length(grid, short[0]):,} cells, but other lines have "
                 f"{last_column + 1:,}. The file is cut short or malformed: give every line every column."
             )
-
-
-def samples_in_rows(path: Path, grid: Grid, body: Body, layout: TableLayout, mapped: set[str]) -> bool:
-    """Decide by the firmest sign there is; `mapped` holds the marker names of the user's map."""
-    if layout.samples_in:
-        return layout.samples_in == "rows"
-
-    def signs(axis: Axis, codes: NDArray) -> list[float]:
-        """How much an axis looks like markers, by each sign."""
-        names = axis.names(MARKER_HEADINGS | SAMPLE_HEADINGS) or []
-        some = names[:: len(names) // _GLIMPSE + 1]
-        titles = {name for name, _ in axis.labels}
-        return [
-            2 * len(mapped.intersection(names)) > min(len(names), len(mapped)),
-            bool(titles & (CONTIG_HEADINGS | POSITION_HEADINGS | ALLELE_HEADINGS)),
-            body.family == "letters" and _has_two_alleles_a_line(codes, body.texts),
-            bool(titles & MARKER_HEADINGS) - bool(titles & SAMPLE_HEADINGS),
-            places_in_names(names) is not None,
-            _mostly(_MARKER_NAME, some) - _mostly(_SAMPLE_NAME, some),
-        ]
-
-    glimpse = grid.codes[np.ix_(_spread(body.rows.indexes), _spread(body.columns.indexes))]
-    for of_rows, of_columns in zip(signs(body.rows, glimpse), signs(body.columns, glimpse.T), strict=True):
-        if of_rows != of_columns:
-            return of_columns > of_rows
-    raise UsageError(
-        f"{path}: nothing shows whether its {len(body.rows.indexes):,} rows or its "
-        f"{len(body.columns.indexes):,} columns are the samples. Say so with --samples-in rows or "
-        "--samples-in columns."
-    )
-
-
-def _mostly(pattern: re.Pattern[str], names: list[str]) -> int:
-    return int(2 * sum(bool(pattern.match(name)) for name in names) > len(names))
-
-
-def _has_two_alleles_a_line(codes: NDArray, texts: list[str]) -> bool:
-    """A marker has two letters, and a sample all four."""
-    letters = {
-        code: set(parse_call(texts[code], "letters") or NO_CALL) & set("ACGT") for code in np.unique(codes)
-    }
-    counts = [len(set().union(*(letters[code] for code in set(line)))) for line in codes.tolist()]
-    return bool(np.mean(np.array(counts) <= 2) > 0.8)

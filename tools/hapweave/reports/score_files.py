@@ -11,7 +11,8 @@ from typing import TextIO
 import numpy as np
 
 from hapweave.evaluation.r2 import minor_frequency
-from hapweave.evaluation.score import ScoreRequest, SiteScores, score
+from hapweave.evaluation.score import SiteScores, score
+from hapweave.evaluation.score_inputs import ScoreRequest
 from hapweave.evaluation.totals import Row
 from hapweave.formats.text import without_formula
 from hapweave.reports.score_page import score_page, unscored

@@ -2,12 +2,42 @@
 
 import struct
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from hapweave.formats import bcf_layout as bcf
+from hapweave.formats.merge.plan import Part
 from hapweave.formats.merge.record import DTYPES, Record, Vector
+from hapweave.support.errors import DataError
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A record of one batch."""
+
+    path: Path
+    contig: str
+    pos: int
+    size: int
+    record: Record
+
+    @property
+    def site(self) -> tuple[bytes, bytes]:
+        return self.record.place[:12], self.record.alleles  # all of the place but QUAL
+
+
+def require_same_site(row: Sequence[Cell | None], batches: Sequence[Sequence[Part]]) -> None:
+    first = min(filter(None, row), key=lambda cell: cell.pos)
+    for cell, parts in zip(row, batches, strict=True):
+        if cell is None or cell.site != first.site:
+            other = cell.path if cell else parts[-1].chunk.path if parts else "another chunk"
+            raise DataError(
+                f"The record at {first.contig}:{first.pos} of {first.path} has no match in the batch of "
+                f"{other}. Every batch of samples needs the same sites: look for a missing chunk, and filter "
+                "by R2 only when merging."
+            )
 
 
 def paste(records: Sequence[Record], keys: dict[str, int]) -> Record:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hapweave.formats.bcf_layout import Records
 from hapweave.formats.merge import plan
-from hapweave.formats.merge.batches import paste
+from hapweave.formats.merge.batches import Cell, paste, require_same_site
 from hapweave.formats.merge.convert import copy_as_bcf
 from hapweave.formats.merge.edits import Edits, passes
 from hapweave.formats.merge.header import merged_contigs, merged_lines
@@ -23,7 +23,7 @@ from hapweave.formats.record_file import Packed, open_record_file, pack
 from hapweave.formats.vcf_header import parse_header
 from hapweave.formats.writer import choose_format
 from hapweave.genome.regions import Region, read_regions
-from hapweave.support.errors import DataError, UsageError
+from hapweave.support.errors import UsageError
 from hapweave.support.output import refuse_overwriting
 from hapweave.support.progress import track
 from hapweave.support.threads import ordered_map
@@ -178,7 +178,7 @@ class _Merge:
         contig, size = "", 0
         rows: list[list[Record]] = []
         for row in zip_longest(*map(self._parsed, self._batches)):
-            _require_same_site(row, self._batches)
+            require_same_site(row, self._batches)
             if rows and (row[0].contig != contig or size >= _TASK_BYTES):
                 yield partial(work, contig, rows)
                 rows, size = [], 0
@@ -188,12 +188,12 @@ class _Merge:
         if rows:
             yield partial(work, contig, rows)
 
-    def _parsed(self, parts: list[Part]) -> Iterator["_Cell"]:
+    def _parsed(self, parts: list[Part]) -> Iterator[Cell]:
         for part, records, edits in self._pieces(parts, 1):
             assert edits is not None
             with malformed_in(part.chunk.path, records):
                 for pos, data in zip(records.pos.tolist(), each_record(edits.apply(records)), strict=True):
-                    yield _Cell(part.chunk.path, part.contig, pos, len(data), Record.parse(data))
+                    yield Cell(part.chunk.path, part.contig, pos, len(data), Record.parse(data))
 
     def _passes(self, record: Record) -> bool:
         return passes(record, self._header.keys, self._options.min_r2)
@@ -220,30 +220,3 @@ class _Merge:
             self._options.output, f"{records:,}", f"{len(self._header.samples):,}", f"{len(self._chunks):,}",
             f", with haplotypes exchanged at {len(self._flips):,} borders" if self._flips else "",
         )  # fmt: skip
-
-
-@dataclass(frozen=True)
-class _Cell:
-    """A record of one batch."""
-
-    path: Path
-    contig: str
-    pos: int
-    size: int
-    record: Record
-
-    @property
-    def site(self) -> tuple[bytes, bytes]:
-        return self.record.place[:12], self.record.alleles  # all of the place but QUAL
-
-
-def _require_same_site(row: Sequence[_Cell | None], batches: Sequence[Sequence[Part]]) -> None:
-    first = min(filter(None, row), key=lambda cell: cell.pos)
-    for cell, parts in zip(row, batches, strict=True):
-        if cell is None or cell.site != first.site:
-            other = cell.path if cell else parts[-1].chunk.path if parts else "another chunk"
-            raise DataError(
-                f"The record at {first.contig}:{first.pos} of {first.path} has no match in the batch of "
-                f"{other}. Every batch of samples needs the same sites: look for a missing chunk, and filter "
-                "by R2 only when merging."
-            )
