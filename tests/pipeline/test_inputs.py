@@ -52,6 +52,11 @@ def test_a_sheet_of_cohorts_in_batches_of_samples(nextflow, cli, array_models, t
         whole, joined = dosages(tmp_path / "whole.bcf"), dosages(*imputed(results, cohort, "vcf.gz"))
         assert list(joined) == list(whole)
         assert np.allclose(list(joined.values()), list(whole.values()), atol=0.0021)
+        joined_quality = [
+            row for path in imputed(results, cohort, "vcf.gz") for row in query(path, "%AF %R2")
+        ]
+        whole_quality = query(tmp_path / "whole.bcf", "%AF %R2")
+        assert np.allclose(np.float64(joined_quality), np.float64(whole_quality), atol=0.002)
     [page] = results.glob("reports/it_s_*/report.html")
     assert ODD in html.unescape(page.read_text())
     assert not list(tmp_path.rglob("run"))
