@@ -4,17 +4,30 @@ import numpy as np
 import pytest
 
 from hapweave.grud.masks import group_dosages
-from hapweave.haplotypes.groups import build_groups, lone_alleles, owners
+from hapweave.haplotypes.carriers import list_carriers
+from hapweave.haplotypes.groups import lone_alleles, owners
 from hapweave.haplotypes.posterior import CERTAIN
 from hapweave.haplotypes.shuffle import longest_stretches, shuffled
+from hapweave.haplotypes.splitting import build_groups
 
 
 def grouped(minor, width, least, jump=0.05, seed=0):
     blocks = np.append(np.arange(0, len(minor), width), len(minor)).astype(np.int32)
     jumps = np.full(len(blocks) - 2, jump, np.float32)
     return build_groups(
-        minor, blocks, np.arange(len(minor), dtype=float), least, jumps, np.random.default_rng(seed)
+        list_carriers(minor),
+        blocks,
+        np.arange(len(minor), dtype=float),
+        least,
+        jumps,
+        np.random.default_rng(seed),
     )
+
+
+def as_matrix(panel):
+    minor = np.zeros((len(panel.copies), panel.panel_size), np.uint8)
+    minor[owners(panel.start), panel.haplotype] = 1
+    return minor
 
 
 def dense(groups):
@@ -76,21 +89,31 @@ def test_the_pass_equals_the_textbook_algorithm(population, seed):
     assert np.abs(group_dosages([groups], odds) - expected).max() < 0.003
 
 
-def test_a_block_of_nothing_but_minor_alleles_does_not_overflow():
-    minor = np.zeros((280, 12), np.uint8)
+@pytest.mark.parametrize("width", [140, 600])
+def test_a_block_of_nothing_but_minor_alleles_does_not_overflow(width):
+    minor = np.zeros((2 * width, 12), np.uint8)
     minor[:, :4] = 1
     odds = np.repeat([[CERTAIN, 1 / CERTAIN]], len(minor), axis=0).astype(np.float32)
     odds[[0, -1]] = 1
-    assert np.allclose(group_dosages([grouped(minor, 140, 3)], odds)[[0, -1]], [1, 0], atol=1e-3)
+    assert np.allclose(group_dosages([grouped(minor, width, 3)], odds)[[0, -1]], [1, 0], atol=1e-3)
 
 
 def test_shuffling_keeps_frequencies_and_leaves_nobody_whole():
     rng = np.random.default_rng(0)
     minor, blocks = rng.integers(2, size=(1200, 200), dtype=np.uint8), np.arange(0, 1201, 30, dtype=np.int32)
-    mixed = shuffled(minor, blocks, 8, rng)
+    mixed = as_matrix(shuffled(list_carriers(minor), blocks, 8, rng))
     assert np.array_equal(mixed.sum(axis=1), minor.sum(axis=1))
     assert np.median(longest_stretches(grouped(minor, 30, 1), minor, 3000, rng)) == 40
     assert np.median(longest_stretches(grouped(mixed, 30, 1), minor, 3000, rng)) == 8
+
+
+def test_crossovers_keep_away_from_rare_alleles():
+    rng = np.random.default_rng(0)
+    minor, blocks = rng.integers(2, size=(1200, 200), dtype=np.uint8), np.arange(0, 1201, 30, dtype=np.int32)
+    minor[600] = np.arange(200) < 6
+    mixed = as_matrix(shuffled(list_carriers(minor), blocks, 16, rng))
+    around = [{tuple(column) for column in panel[450:750, panel[600] > 0].T} for panel in (minor, mixed)]
+    assert around[0] == around[1]
 
 
 def test_lone_alleles_are_counted_by_group(population):

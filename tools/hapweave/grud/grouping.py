@@ -8,17 +8,21 @@ from numpy.typing import NDArray
 
 from hapweave.grud.masks import group_dosages
 from hapweave.grud.settings import Settings
-from hapweave.haplotypes.groups import Groups, Indexes, build_groups
+from hapweave.haplotypes.carriers import Carriers
+from hapweave.haplotypes.groups import Groups, Indexes
 from hapweave.haplotypes.shuffle import longest_stretches, shuffled
+from hapweave.haplotypes.splitting import build_groups
 from hapweave.support.threads import ordered_map
 
 WIDEST_BLOCK = 92  # sites, on average
 MAP_SHARE = 1 / 3
-MOST_BLOCK_SITES = 140  # so that a block's product of odds fits in a double
+MOST_BLOCK_SITES = 140  # where the map is cold; wider blocks than the usual may have as many times more
 FEW_GROUPS = 130_000  # a region with fewer is quick whatever its block width
 # The share of the squared error that halving the blocks must remove: with few groups, and with many.
 WORTH_HALVING = (0.02, 0.2)
-GROUPS_GROW_UP_TO = 6000  # haplotypes; past that, groups and their size both grow with the square root
+# Past these numbers of haplotypes, each grows with the square root of the panel, so that the work does not.
+BLOCKS_WIDEN_FROM = 6000
+GROUPS_ENLARGE_FROM = 50_000
 TUNING_HAPLOTYPES = 192
 READ_OUT_PATHS = 2000
 
@@ -35,7 +39,7 @@ class Recipe:
     def blocks(self, offset: float = 0) -> Indexes:
         first = np.unique((self.distance / self.width + offset).astype(np.int64), return_index=True)[1]
         bounds = np.append(first, len(self.distance))
-        pieces = -(-np.diff(bounds) // MOST_BLOCK_SITES)
+        pieces = -(-np.diff(bounds) // int(MOST_BLOCK_SITES * max(1, self.width / WIDEST_BLOCK)))
         cuts = [
             np.linspace(bounds[block], bounds[block + 1], pieces[block], endpoint=False)
             for block in range(len(first))
@@ -46,21 +50,21 @@ class Recipe:
         middle = np.add.reduceat(self.distance, site_start[:-1]) / np.diff(site_start)
         return np.clip(-np.expm1(-self.rate * np.diff(middle)), 1e-6, 0.99).astype(np.float32)
 
-    def build(self, minor: NDArray[np.uint8], count: int, rng: np.random.Generator) -> tuple[Groups, ...]:
+    def build(self, panel: Carriers, count: int, rng: np.random.Generator) -> tuple[Groups, ...]:
         """`count` sets of groups from one shuffled panel, with staggered blocks so that they err apart."""
         if self.gap is not None:
-            minor = shuffled(minor, self.blocks(), max(self.gap / self.width, 1), rng)
+            panel = shuffled(panel, self.blocks(), max(self.gap / self.width, 1), rng)
         rngs = rng.spawn(count)
 
         def build_one(number: int) -> Groups:
             blocks = self.blocks(number / count)
-            return build_groups(minor, blocks, self.distance, self.least, self.jump(blocks), rngs[number])
+            return build_groups(panel, blocks, self.distance, self.least, self.jump(blocks), rngs[number])
 
         return tuple(ordered_map(build_one, range(count), min(self.threads, count)))
 
 
 def fit_recipe(
-    minor: NDArray[np.uint8],
+    panel: Carriers,
     held_out: NDArray[np.uint8],
     odds: NDArray[np.float32],
     along: NDArray,
@@ -69,21 +73,24 @@ def fit_recipe(
     threads: int,
 ) -> Recipe:
     """`along` is each site's place on the map, in any unit, and `odds` the evidence on `held_out`."""
-    sites, haplotypes = minor.shape
+    sites = len(along)
     by_map = (along - along[0]) * sites / max(along[-1] - along[0], 1e-9)
-    growth = max(1, (haplotypes / GROUPS_GROW_UP_TO) ** 0.5) if settings.min_group > 1 else 1
+    widening, enlarging = (
+        max(1, (panel.panel_size / start) ** 0.5) for start in (BLOCKS_WIDEN_FROM, GROUPS_ENLARGE_FROM)
+    )
     recipe = Recipe(
         np.arange(sites) * (1 - MAP_SHARE) + by_map * MAP_SHARE,
-        round(settings.min_group * growth),
+        round(settings.min_group * enlarging) if settings.min_group > 1 else 1,
+        WIDEST_BLOCK * widening,
         threads=threads,
     )
     if not held_out.size:
         return replace(recipe, width=WIDEST_BLOCK / 8, gap=sites / 2 if settings.shuffle else None)
     held_out, odds = held_out[:, :TUNING_HAPLOTYPES], odds[:, :TUNING_HAPLOTYPES]
 
-    recipe, groups, error = _fit_rate(recipe, minor, held_out, odds, rng)
+    recipe, groups, error = _fit_rate(recipe, panel, held_out, odds, rng)
     while recipe.width > 1:
-        finer = _fit_rate(replace(recipe, width=recipe.width / 2), minor, held_out, odds, rng)
+        finer = _fit_rate(replace(recipe, width=recipe.width / 2), panel, held_out, odds, rng)
         if finer[2] >= error * (1 - WORTH_HALVING[len(finer[1].size) > FEW_GROUPS]):
             break
         recipe, groups, error = finer
@@ -95,13 +102,13 @@ def fit_recipe(
 
 def _fit_rate(
     recipe: Recipe,
-    minor: NDArray[np.uint8],
+    panel: Carriers,
     held_out: NDArray[np.uint8],
     odds: NDArray[np.float32],
     rng: np.random.Generator,
 ) -> tuple[Recipe, Groups, float]:
     """Double or halve the jump rate for as long as the held-out squared error falls."""
-    [groups] = recipe.build(minor, 1, rng)
+    [groups] = recipe.build(panel, 1, rng)
 
     @cache
     def error(doublings: int) -> float:

@@ -18,6 +18,7 @@ from hapweave.grud.network import Network, quantised
 from hapweave.grud.region_panel import RegionPanel
 from hapweave.grud.settings import Settings
 from hapweave.grud.transfer import Parent, inherit
+from hapweave.haplotypes.carriers import list_carriers
 from hapweave.networks.batches import Batches, Examples
 from hapweave.networks.discriminator import Discriminator
 from hapweave.networks.layout import lay_out_patches
@@ -75,9 +76,11 @@ class RegionFit:
         self._train_sample, self._held_sample = panel.sample_of[~held], panel.sample_of[scored]
         odds = simulate_odds(self._held_out, self._maf, panel.typed, rng)
         along = panel.sites.pos if panel.centimorgans is None else panel.centimorgans
-        self._recipe = fit_recipe(self._train, self._held_out, odds, along, settings, rng, threads)
+        carriers = list_carriers(self._train)
+        self._recipe = fit_recipe(carriers, self._held_out, odds, along, settings, rng, threads)
         self._untyped = ~is_called(odds[self._core])
-        self._by_groups = group_dosages(self._recipe.build(self._train, self._count, rng), odds)
+        self._by_groups = group_dosages(self._recipe.build(carriers, self._count, rng), odds)
+        self._train_copies = carriers.copies[self._core]
 
         self._inputs = self._choose_inputs()
         self.has_network = (
@@ -87,7 +90,8 @@ class RegionFit:
             and self._untyped.any()
         )
         self._examples = self._cross_fitted() if self.has_network and self._refines else Examples(self._train)
-        self._groupings = self._recipe.build(self._minor(np.arange(len(held))), self._count, rng)
+        everyone = list_carriers(self._minor(np.arange(len(held))))
+        self._groupings = self._recipe.build(everyone, self._count, rng)
 
     def _minor(self, haplotypes: NDArray[np.integer]) -> NDArray[np.uint8]:
         minor = self._panel.haplotypes.take(haplotypes, axis=1)
@@ -110,9 +114,8 @@ class RegionFit:
         for number in np.unique(fold):
             own = self._train.compress(fold == number, axis=1)[:, :room]
             own = np.tile(own, 2 if 2 * len(fold) <= MOST_EXAMPLES else 1)  # each copy gets its own mask
-            groupings = self._recipe.build(
-                self._train.compress(fold != number, axis=1), self._count, self._rng
-            )
+            others = list_carriers(self._train.compress(fold != number, axis=1))
+            groupings = self._recipe.build(others, self._count, self._rng)
             alleles.append(own)
             dosages.append(
                 group_dosages(groupings, simulate_odds(own, self._maf, None, self._rng)).astype(np.float16)

@@ -78,6 +78,7 @@ def emit(patterns: Patterns, block: int, odds: Floats, space: Workspace) -> None
     best = splat_double(1e-300)
     for pattern in range(first, stop):
         product = times_odds(splat_double(1e-130), patterns, pattern, odds)
+        product = if_less(product, 1e300, product, 1e300)
         store(space.products, pattern - first, product)
         best = if_less(best, product, product, best)
     scale = 1 / best

@@ -5,25 +5,46 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from hapweave.haplotypes.carriers import Carriers
 from hapweave.haplotypes.groups import Groups, Indexes, owners
 from hapweave.support.jit import kernel
 
+PLACEMENTS = 8  # of a haplotype's crossovers, of which it takes the best
+RARE = 0.002  # MAF
+RARE_COPIES = 8  # in a small panel
+HARM_REACH = 0.3  # of the gap
 
-def shuffled(
-    minor: NDArray[np.uint8], site_start: Indexes, gap: float, rng: np.random.Generator
-) -> NDArray[np.uint8]:
+
+def shuffled(panel: Carriers, site_start: Indexes, gap: float, rng: np.random.Generator) -> Carriers:
     """A panel in which each haplotype passes to another's tail every `gap` blocks.
 
     Even spacing, unlike chance crossovers, leaves nobody whole for longer than that.
     """
-    out = np.empty_like(minor)
-    source = np.arange(minor.shape[1])
-    phase = rng.random(len(source))
-    for block, (first, stop) in enumerate(pairwise(site_start)):
+    phase = _phase_of_crossovers(panel, site_start, gap, rng)
+    place = np.arange(panel.panel_size, dtype=np.uint32)
+    moved = np.empty_like(panel.haplotype)
+    for block, (first, stop) in enumerate(pairwise(panel.start[site_start])):
         crossing = rng.permutation(np.flatnonzero((block / gap + phase) % 1 < 1 / gap))
-        source[crossing] = source[np.roll(crossing, 1)]
-        np.take(minor[first:stop], source, axis=1, out=out[first:stop], mode="clip")
-    return out
+        place[crossing] = place[np.roll(crossing, 1)]
+        moved[first:stop] = place[panel.haplotype[first:stop]]
+    return panel._replace(haplotype=moved)
+
+
+def _phase_of_crossovers(
+    panel: Carriers, site_start: Indexes, gap: float, rng: np.random.Generator
+) -> NDArray[np.float64]:
+    """[haplotype] far from its rare alleles, which only the long stretch around them tells apart."""
+    copies = panel.copies
+    rare = copies <= max(RARE * panel.panel_size, RARE_COPIES)
+    site = np.repeat(np.flatnonzero(rare), copies[rare])
+    carrier = panel.haplotype[np.repeat(rare, copies)]
+    place = np.interp(site, site_start, np.arange(len(site_start))) / gap
+    phases = rng.random(panel.panel_size) + np.arange(PLACEMENTS)[:, None] / PLACEMENTS
+    harm = []
+    for phase in phases:
+        apart = np.abs((place + phase[carrier] + 0.5) % 1 - 0.5)
+        harm.append(np.bincount(carrier, np.exp(-apart / HARM_REACH) / copies[site], panel.panel_size))
+    return phases[np.argmin(harm, axis=0), np.arange(panel.panel_size)]
 
 
 def longest_stretches(
