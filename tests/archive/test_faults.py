@@ -113,9 +113,19 @@ def test_forged_sections_never_give_wrong_calls(archive, tmp_path, cli):
         (b"one line of prose\n", "not VCF, BCF, PLINK or a table"),
     ],
 )
-def test_a_bad_input_leaves_no_archive(content, message, tmp_path, cli):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_bad_input_leaves_no_archive(content, message, threads, tmp_path, cli):
     (tmp_path / "in.dat").write_bytes(content)
-    result = cli("agic-compress", "--input", tmp_path / "in.dat", "--output", tmp_path / "a.agic", status=1)
+    result = cli(
+        "agic-compress",
+        "--input",
+        tmp_path / "in.dat",
+        "--output",
+        tmp_path / "a.agic",
+        "--threads",
+        threads,
+        status=1,
+    )
     assert message in result.output
     assert [path.name for path in tmp_path.iterdir()] == ["in.dat"]
 

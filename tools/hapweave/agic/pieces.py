@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import repeat, takewhile
 from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
@@ -20,8 +21,8 @@ from numpy.typing import NDArray
 from hapweave.agic.archive import MOST_BYTES, Archive, bounded
 from hapweave.agic.models.calls import NO_CALLS, CallModels, Method, choose_method
 from hapweave.agic.models.cells import MOST_COLUMNS, CellModel
+from hapweave.agic.models.coder import finish, new_decoder, new_encoder
 from hapweave.agic.models.fields import LONGEST, FieldModel
-from hapweave.agic.models.mixer import finish, new_decoder, new_encoder
 from hapweave.agic.packing import expand, get_numbers, join_parts, put_numbers, split_parts, squeeze
 from hapweave.support.errors import DataError
 from hapweave.support.threads import ordered_map
@@ -153,9 +154,16 @@ def _decode_fields(data: bytes, turn: _Turn) -> list[bytes]:
 
 
 def encode_pieces(source: Path, makers: Iterable[Callable[[], Piece]], threads: int) -> Iterator[tuple]:
-    """Make and code each piece. Yield the arguments of `ArchiveWriter.add`."""
+    """Make and code each piece. Yield the arguments of `ArchiveWriter.add`.
 
-    def encode(make: Callable[[], Piece], turn: _Turn) -> tuple:
+    The workers read the input too, in turns, as one more busy thread would slow the model that all wait for.
+    """
+
+    def encode(_: None, turn: _Turn) -> tuple:
+        with turn.model("input", lambda: iter(makers)) as unread:
+            make = next(unread, None)
+        if make is None:
+            return ()
         piece = make()
         text_size = sum(sum(map(len, column)) for column in piece.cells)
         stream_size = sum(map(len, piece.site_streams + piece.sample_streams + piece.fields))
@@ -192,7 +200,7 @@ def encode_pieces(source: Path, makers: Iterable[Callable[[], Piece]], threads: 
             parts += CallModels(method, turn.model).encode(piece.calls, piece.roles)
         return join_parts(parts), piece.checksum, piece.rows, turn.before is None, piece.spans
 
-    return _in_turns(encode, makers, threads)
+    return takewhile(bool, _in_turns(encode, repeat(None), threads))
 
 
 def decode_pieces(

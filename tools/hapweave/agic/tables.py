@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from hapweave.agic.archive import Archive, bounded
 from hapweave.agic.models.cells import MOST_COLUMNS
-from hapweave.agic.models.mixer import finish, new_encoder
-from hapweave.agic.models.votes import HETEROZYGOUS, MAJOR, UNCALLED, VoteModel
+from hapweave.agic.models.coder import finish, new_encoder
+from hapweave.agic.models.palette import HETEROZYGOUS, MAJOR, UNCALLED
+from hapweave.agic.models.votes import VoteModel
 from hapweave.agic.pieces import MOST_ROWS, PIECE_BYTES, Piece, decode_heads, decode_pieces, unseal
 from hapweave.agic.selection import sections_in
 from hapweave.formats.grid import Grid, cell_text

@@ -13,20 +13,8 @@ from numpy.typing import NDArray
 
 from hapweave.agic.archive import MOST_BYTES
 from hapweave.agic.pieces import MOST_ROWS, PIECE_BYTES, Piece, spans_of
-from hapweave.agic.routing import (
-    ALT,
-    CONTIG,
-    FIRST_FORMAT,
-    ID,
-    INFO_KEYS,
-    POSITION,
-    QUALITY,
-    REF,
-    MalformedRecord,
-    Streams,
-    join_records,
-    split_records,
-)
+from hapweave.agic.routing.streams import MalformedRecord, Streams, join_records, split_records
+from hapweave.agic.routing.walk import ALT, CONTIG, FIRST_FORMAT, ID, INFO_KEYS, POSITION, QUALITY, REF
 from hapweave.formats import bgzf
 from hapweave.formats.bcf_layout import CHAR, Records, descriptor
 from hapweave.formats.bcf_reader import read_bcf_header, whole_records

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.agic.archive import MOST_SAMPLES
-from hapweave.agic.models.mixer import finish, new_decoder, new_encoder
+from hapweave.agic.models.coder import finish, new_decoder, new_encoder
+from hapweave.agic.models.palette import HETEROZYGOUS, LONGEST_CALL, MAJOR, UNCALLED
 from hapweave.agic.models.runs import RunModel
-from hapweave.agic.models.votes import HETEROZYGOUS, LONGEST_CALL, MAJOR, UNCALLED, VoteModel
+from hapweave.agic.models.votes import VoteModel
 
 RUNS, VOTES_ON_CALLS, VOTES_ON_ALLELES = 1, 2, 3
 END_OF_CALL = 0x81  # pads a call of lower ploidy, as in BCF

@@ -10,16 +10,11 @@ from itertools import chain, pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from hapweave.agic.models.coder import DECODING, REGISTERS
 from hapweave.agic.models.counters import COUNTERS, code_bits, hashed
 from hapweave.agic.models.lanes import address, advance, bit_length, copy
-from hapweave.agic.models.mixer import (
-    DECODING,
-    REGISTERS,
-    Pointer,
-    new_mixers,
-    step,
-    widen,
-)
+from hapweave.agic.models.mixer import new_mixers
+from hapweave.agic.models.steps import Pointer, step, widen
 from hapweave.support.jit import kernel
 
 MOST_COLUMNS = 64
@@ -27,9 +22,8 @@ GUESSES = 1 << 14
 SLOTS = 1 << 10  # places in a cell whose numbers are remembered
 NUMBER, END = 256, 257  # symbols beside the bytes
 MOST_DIGITS = 15
-WHOLE, FROM_ABOVE, FROM_POSITION, FROM_OFFSET = range(
-    4
-)  # ways to code a number; a slot has the mean cost of each
+# A slot starts with the mean cost of each way to code its number: whole, or from the number above, from the
+# position, or from the position plus the last offset. What it knows of the last number follows.
 VALUE, OFFSET, WAY, LENGTH = range(4, 8)
 ZERO = ord("0")
 
@@ -122,9 +116,8 @@ def _code_cells(
     position, left, at = 0, 0, 0
     for cell in range(len(bound_array) - 1):
         row, column = cell // columns, cell % columns
-        memory = advance(
-            slots, SLOTS * 8 + 3 * column
-        )  # repeats in a row, the hash of the cell above, rows so far
+        # Of the column: repeats in a row, the hash of the cell above, and the rows so far.
+        memory = advance(slots, SLOTS * 8 + 3 * column)
         memory[2] += 1
         start, stop = at, bounds[cell + 1]
         above, above_size = (

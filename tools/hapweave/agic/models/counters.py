@@ -1,7 +1,8 @@
 """Coding under hashed contexts: each has an adaptive counter, and a mixer weighs the counters."""
 
 from hapweave.agic.models.lanes import bit_length
-from hapweave.agic.models.mixer import Pointer, code, log2, mixer_at, routine, step, widen
+from hapweave.agic.models.mixer import code, mixer_at
+from hapweave.agic.models.steps import Pointer, log2, routine, step, widen
 
 COUNTERS = 1 << 19
 

@@ -7,9 +7,11 @@ it best. Its value is then mostly one flag: that it is what it was when those tw
 import numpy as np
 from numpy.typing import NDArray
 
+from hapweave.agic.models.coder import DECODING, REGISTERS
 from hapweave.agic.models.counters import COUNTERS, code_bits, hashed
 from hapweave.agic.models.lanes import address, advance, copy
-from hapweave.agic.models.mixer import DECODING, REGISTERS, Pointer, new_mixers, step, widen
+from hapweave.agic.models.mixer import new_mixers
+from hapweave.agic.models.steps import Pointer, step, widen
 from hapweave.support.jit import kernel
 
 FIRST_STREAM, KEY_STREAM = 0, 2  # the streams that start a record, and that name the field which follows

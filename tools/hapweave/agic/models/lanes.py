@@ -14,7 +14,9 @@ intrinsic: Any = extending.intrinsic  # callers leave out the first parameter, w
 
 UNITS = 16  # hidden units of a mixer
 VALUES = 256  # values that one feature can take
+ROWS = VALUES + 11  # of weights a feature. The spare ones keep features out of each other's cache sets
 VOTERS = 32  # voters handled in one step
+COMPARED = 32  # bytes compared in one step
 
 I8, I16, I32, I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
@@ -61,6 +63,14 @@ def bit_count(_typing: Any, _value: Any) -> Any:
     return types.int64(types.int64), build
 
 
+@intrinsic
+def trailing_zeros(_typing: Any, _value: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), build
+
+
 class _Vectors:
     """Writes instructions on vectors of one length."""
 
@@ -88,6 +98,15 @@ class _Vectors:
     def shift(self, vector: Any, bits: int) -> Any:
         return self.builder.ashr(vector, self.full(I32, bits))
 
+    def have(self, votes: Any, bits: Any) -> Any:
+        return self.builder.icmp_unsigned("!=", self.builder.and_(votes, bits), self.full(I8, 0))
+
+    def high_product(self, first: Any, second: Any) -> Any:
+        """The upper halves of the products of unsigned 16-bit lanes."""
+        builder, wide = self.builder, ir.VectorType(I32, self.lanes)
+        product = builder.mul(builder.zext(first, wide), builder.zext(second, wide))
+        return builder.trunc(builder.lshr(product, self.full(I32, 16)), first.type)
+
     def total(self, vector: Any) -> Any:
         kind = vector.type.element
         name = f"llvm.vector.reduce.add.v{self.lanes}i{kind.width}"
@@ -96,12 +115,42 @@ class _Vectors:
         )
         return self.builder.call(reduce, [vector])
 
+    def totals(self, four: list[Any]) -> list[Any]:
+        """The `total` of each of four vectors. They are folded into one first, so that they share steps."""
+        builder, part = self.builder, self.lanes // 4
+
+        def shuffle(first: Any, second: Any, lanes: list[int]) -> Any:
+            return builder.shuffle_vector(first, second, ir.VectorType(I32, self.lanes)(lanes))
+
+        def fold(first: Any, second: Any, half: int) -> Any:
+            low = [lane for lane in range(2 * self.lanes) if not lane & half]
+            return builder.add(
+                shuffle(first, second, low), shuffle(first, second, [lane + half for lane in low])
+            )
+
+        sums = fold(fold(four[0], four[1], 2 * part), fold(four[2], four[3], 2 * part), part)
+        for bit in range(part.bit_length() - 1):
+            sums = builder.add(sums, shuffle(sums, sums, [lane ^ 1 << bit for lane in range(self.lanes)]))
+        return [builder.extract_element(sums, I32(number * part)) for number in range(4)]
+
+
+@intrinsic
+def mismatches(_typing: Any, first: Any, second: Any) -> Any:
+    """A bit for each of the next COMPARED places where two strings differ."""
+
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        vectors = _Vectors(builder, COMPARED)
+        differ = builder.icmp_unsigned("!=", *(vectors.load(vectors.at(string, I64(0))) for string in args))
+        return builder.zext(builder.bitcast(differ, ir.IntType(COMPARED)), I64)
+
+    return types.int64(first, second), build
+
 
 def _layers(vectors: _Vectors, weights: Any, features: Any, gate: Any) -> tuple[list[Any], Any, Any]:
     """The rows that the features select, the output weights that the gate selects, and the hidden units."""
     builder = vectors.builder
     rows = [
-        vectors.at(weights, builder.add(builder.and_(value, I64(VALUES - 1)), I64(number * VALUES)))
+        vectors.at(weights, builder.add(builder.and_(value, I64(VALUES - 1)), I64(number * ROWS)))
         for number, value in enumerate([gate, *cgutils.unpack_tuple(builder, features)], 1)
     ]
     sums = vectors.load(rows[1])
@@ -162,12 +211,10 @@ def tally(_typing: Any, weights: Any, votes: Any, _steps: Any) -> Any:
         with cgutils.for_range(builder, args[2]) as loop:
             weight, vote = (vectors.load(vectors.at(pointer, loop.index)) for pointer in args[:2])
             for bit, place in enumerate(sums):
-                chosen = builder.icmp_unsigned(
-                    "!=", builder.and_(vote, vectors.full(I8, 1 << bit)), vectors.full(I8, 0)
-                )
+                chosen = vectors.have(vote, vectors.full(I8, 1 << bit))
                 vectors.add_to(place, builder.select(chosen, weight, zero))
-        totals = [builder.zext(vectors.total(builder.load(place)), I64) for place in sums]
-        return context.make_tuple(builder, result, totals)
+        totals = vectors.totals([builder.load(place) for place in sums])
+        return context.make_tuple(builder, result, [builder.zext(total, I64) for total in totals])
 
     return result(weights, votes, types.int64), build
 
@@ -180,12 +227,33 @@ def reweigh(
 
     def build(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
         vectors = _Vectors(builder, VOTERS)
-        truth, right, wrong, floor = map(vectors.full, (I8, I32, I32, I16), args[3:])
+        truth, floor = vectors.full(I8, args[3]), vectors.full(I16, args[6])
+        # A factor's whole part and fraction each fit 16 bits, so that no lane has to be wider.
+        wholes = [vectors.full(I16, builder.lshr(factor, I64(14))) for factor in args[4:6]]
+        fractions = [vectors.full(I16, builder.shl(factor, I64(2))) for factor in args[4:6]]
         with cgutils.for_range(builder, args[2]) as loop:
             place = vectors.at(args[0], loop.index)
-            agreed = builder.and_(vectors.load(vectors.at(args[1], loop.index)), truth)
-            factor = builder.select(builder.icmp_unsigned("!=", agreed, vectors.full(I8, 0)), right, wrong)
-            scaled = vectors.shift(builder.mul(builder.zext(vectors.load(place), factor.type), factor), 14)
-            builder.store(builder.add(builder.trunc(scaled, floor.type), floor), place, align=1)
+            agreed = vectors.have(vectors.load(vectors.at(args[1], loop.index)), truth)
+            weight = vectors.load(place)
+            scaled = builder.add(
+                builder.mul(weight, builder.select(agreed, *wholes)),
+                vectors.high_product(weight, builder.select(agreed, *fractions)),
+            )
+            builder.store(builder.add(scaled, floor), place, align=1)
 
     return types.void(weights, votes, *[types.int64] * 5), build
+
+
+@intrinsic
+def cast_vote(_typing: Any, votes: Any, _voter: Any, _vote: Any) -> Any:
+    """Set one voter's vote by storing its whole step, as `tally` would stall on a byte stored just before."""
+
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        vectors = _Vectors(builder, VOTERS)
+        place = vectors.at(args[0], builder.udiv(args[1], I64(VOTERS)))
+        lane = vectors.full(I8, builder.urem(args[1], I64(VOTERS)))
+        chosen = builder.icmp_unsigned("==", lane, lane.type(list(range(VOTERS))))
+        merged = builder.select(chosen, vectors.full(I8, args[2]), vectors.load(place))
+        builder.store(merged, place, align=1)
+
+    return types.void(votes, types.int64, types.int64), build

@@ -8,28 +8,24 @@ stretches that a mixer codes in one step, so the work follows the number of runs
 import numpy as np
 from numpy.typing import NDArray
 
-from hapweave.agic.models.lanes import address, advance, bit_count, bit_length, copy
-from hapweave.agic.models.mixer import (
-    DECODING,
-    REGISTERS,
-    Pointer,
-    code,
-    code_count,
-    level,
-    log2,
-    mixer_at,
-    new_mixers,
-    step,
-    widen,
+from hapweave.agic.models.coder import DECODING, REGISTERS
+from hapweave.agic.models.hazards import (
+    CERTAIN,
+    CLASSES,
+    TABLE_SIZE,
+    classify,
+    new_tables,
+    next_stretch,
+    update_hazards,
 )
+from hapweave.agic.models.lanes import address, advance, bit_count, bit_length
+from hapweave.agic.models.mixer import code, code_count, mixer_at, new_mixers
+from hapweave.agic.models.pbwt import find_runs, latest_split, sort_by_runs
+from hapweave.agic.models.steps import level, log2, step, widen
 from hapweave.support.jit import kernel
 
-CLASSES = 256  # of places, by how long they have matched their two neighbours
 KINDS = 48  # of sites, by the number and length of their runs
-CERTAIN = 1 << 20  # a hazard of one
-ALONE = CERTAIN // 16  # a place of this hazard is coded by itself
-STRETCH = CERTAIN // 6  # the hazard at which a stretch ends
-SHORT = 12  # a stretch with a change is halved down to this length, and then gone through
+SHORT = 16  # a stretch with a change is halved down to this length, and then gone through
 NEIGHBOURHOODS = 64  # of samples that are near each other in the file, and so often of one population
 SPLITS = 1024  # earlier sites whose splits are told apart
 CLOCK, ROW, LAST_CHANGES, LAST_LENGTH, LAST_MAJOR = range(5)
@@ -42,15 +38,13 @@ class RunModel:
     def __init__(self, columns: int) -> None:
         sorting = np.zeros((2, 2, columns + 2), np.int32)  # in turns: the order, and when neighbours differed
         sorting[0, 0] = np.arange(columns + 2)
-        hazards = np.zeros((KINDS, 3, 2 * CLASSES), np.int32)  # the hazards, places seen and changes seen
-        hazards[:, 0] = CERTAIN >> 7
         self._state = (
             new_mixers(SYMBOL + 1),
             np.zeros(LAST_MAJOR + 1 + KINDS, np.int64),
             sorting,
-            hazards,
+            new_tables(KINDS),
             np.zeros((5, columns + 2), np.int32),
-            np.zeros(columns + 2, np.uint8),
+            np.zeros((2, columns + 2), np.uint8),
             np.zeros(256 + SPLITS, np.int64),
         )
 
@@ -58,126 +52,6 @@ class RunModel:
         """Encode `rows`, or decode into them."""
         if not _code_rows(coder, coder[REGISTERS:].view(np.uint8), rows, *self._state):
             raise ValueError("its runs do not fit the row")
-
-
-@step
-def _find_runs(
-    row: Pointer,
-    order: Pointer,
-    width: int,
-    line: Pointer,
-    starts: Pointer,
-    symbols: Pointer,
-    counts: Pointer,
-) -> tuple[int, int]:
-    """List the runs of a row; the first has the commonest symbol and may be empty.
-
-    Return the number of changes and of haplotypes with another symbol.
-    """
-    for place in range(width):
-        line[place] = row[order[place]]
-    starts[1], symbols[1] = 0, line[0]
-    runs, place = 1, 1
-    while place < width:
-        end = min(place + 32, width)
-        differs = np.uint8(end - place < 32)
-        if not differs:
-            for offset in range(32):
-                differs = np.uint8(differs | (line[place + offset] ^ line[place + offset - 1]))
-        if differs:
-            for inner in range(place, end):
-                starts[runs + 1], symbols[runs + 1] = inner, line[inner]
-                runs += line[inner] != line[inner - 1]
-        place = end
-    starts[runs + 1] = width
-    major = symbols[1]
-    for run in range(1, runs + 1):
-        counts[symbols[run]] = 0
-    for run in range(1, runs + 1):
-        counts[symbols[run]] += starts[run + 1] - starts[run]
-        if counts[symbols[run]] > counts[major]:
-            major = symbols[run]
-    starts[0], symbols[0] = 0, major
-    if symbols[1] == major:
-        copy(starts, advance(starts, 1), runs + 1)
-        copy(symbols, advance(symbols, 1), runs)
-        runs -= 1
-    return runs, width - counts[major]
-
-
-@step
-def _classify(classes: Pointer, differed: Pointer, width: int, clock: int) -> None:
-    for place in range(width):
-        above = min(bit_length(np.int32(clock - differed[place])), np.int32(15))
-        below = min(bit_length(np.int32(clock - differed[place + 1])), np.int32(15))
-        classes[place] = above << 4 | below
-
-
-@step
-def _update_hazards(
-    table: Pointer, classes: Pointer, starts: Pointer, symbols: Pointer, changes: int, width: int
-) -> None:
-    seen, changed = advance(table, 2 * CLASSES), advance(table, 4 * CLASSES)
-    for run in range(changes + 1):
-        side = CLASSES * (symbols[run] != symbols[0])
-        for place in range(starts[run] + (run > 0), min(starts[run + 1] + 1, width)):
-            seen[side + classes[place]] += 1
-        if run < changes:
-            changed[side + classes[starts[run + 1]]] += 1
-    for cell in range(2 * CLASSES):
-        if seen[cell] > 0:
-            table[cell] = (changed[cell] * 8 + 1) * CERTAIN // (seen[cell] * 8 + 64) + 1
-            if seen[cell] > 1 << 28:
-                seen[cell] >>= 1
-                changed[cell] >>= 1
-
-
-@step
-def _sort(
-    old: Pointer, new: Pointer, stride: int, starts: Pointer, symbols: Pointer, changes: int, clock: int
-) -> None:
-    """Move the other alleles behind the commonest, and note when each new pair of neighbours differed."""
-    filled = 0
-    for side in range(2):
-        latest = clock
-        for run in range(changes + 1):
-            start, length = starts[run], starts[run + 1] - starts[run]
-            differed = advance(old, stride + start)
-            if length and (symbols[run] != symbols[0]) == side:
-                copy(advance(new, filled), advance(old, start), length)
-                copy(advance(new, stride + filled), differed, length)
-                new[stride + filled] = max(latest, differed[0])
-                latest = 0
-                filled += length
-            else:
-                latest = _latest(differed, length, latest)
-    new[stride + filled] = clock
-
-
-@step
-def _latest(differed: Pointer, length: int, known: int) -> int:
-    most = np.int32(known)
-    for place in range(length):
-        most = max(most, differed[place])
-    return widen(most)
-
-
-@step
-def _stretch(hazard: Pointer, classes: Pointer, start: int, width: int) -> tuple[int, int]:
-    """The total hazard and the end of the stretch that begins at `start`."""
-    mass, end = widen(hazard[classes[start]]), start + 1
-    if mass >= ALONE:
-        return mass, end
-    while end + 8 <= width and mass < STRETCH:
-        more = 0
-        for offset in range(8):
-            more += hazard[classes[end + offset]]
-        if more >= ALONE:
-            break
-        mass, end = mass + more, end + 8
-    while end < width and mass < STRETCH and hazard[classes[end]] < ALONE:
-        mass, end = mass + hazard[classes[end]], end + 1
-    return mass, end
 
 
 @step
@@ -211,17 +85,21 @@ def _code_rows(
     sorting: NDArray[np.int32],
     hazards: NDArray[np.int32],
     vectors: NDArray[np.int32],
-    class_array: NDArray[np.uint8],
+    byte_vectors: NDArray[np.uint8],
     count_array: NDArray[np.int64],
 ) -> bool:
     coder, data, mixers = address(coder_array), address(data_array), address(mixer_array)
-    classes, counts = address(class_array), address(count_array)
+    counts = address(count_array)
     splits, visits = advance(counts, 256), advance(address(registers), LAST_MAJOR + 1)
+    in_stretch, in_half = mixer_at(mixers, IN_STRETCH), mixer_at(mixers, IN_HALF)
+    at_place = mixer_at(mixers, AT_PLACE)
     width = rows.shape[1]
     stride = width + 2
     starts, symbols = address(vectors), advance(address(vectors), stride)  # of each run
     history = advance(starts, 2 * stride)  # of each haplotype: the last 32 sites that were not rare
     carried, changed = advance(starts, 3 * stride), advance(starts, 4 * stride)  # the row where it last did
+    classes, line = address(byte_vectors), advance(address(byte_vectors), stride)
+    classified = -1  # the clock that `classes` belongs to
     to_neighbourhood = (NEIGHBOURHOODS << 32) // width
     for number in range(rows.shape[0]):
         row = advance(address(rows), number * width)
@@ -232,7 +110,9 @@ def _code_rows(
 
         changes, shape = 0, 0
         if not coder[DECODING]:
-            changes, minors = _find_runs(row, order, width, classes, starts, symbols, counts)
+            changes, minors = find_runs(
+                row, order, width, registers[LAST_MAJOR], line, starts, symbols, counts
+            )
             shape = min(bit_length(minors // max(1, (changes + 1) // 2)), 11) // 2
             for run in range(2, changes + 1):
                 shape += 6 * (shape < 6 and symbols[run] != symbols[run & 1])
@@ -247,19 +127,20 @@ def _code_rows(
         if changes:
             context = level(changes) * 4 + (major >> 1 & 3)
             shape = code_count(coder, data, mixer_at(mixers, SHAPE), context, registers[LAST_LENGTH], shape)
-            _classify(classes, differed, width, clock)
+        if changes and classified != clock:
+            classify(classes, differed, width, clock)
+            classified = clock
         length, several_symbols = shape % 6, shape >= 6
         registers[LAST_MAJOR], registers[LAST_CHANGES], registers[LAST_LENGTH] = major, level(changes), length
         kind = min(bit_length(changes >> 1), 7) * 6 + length
-        table = advance(address(hazards), kind * 6 * CLASSES)
+        table = advance(address(hazards), kind * TABLE_SIZE)
 
         for cell in range(NEIGHBOURHOODS):
             counts[cell] = 0
         place, minors, minor_runs = 0, 0, 0
         always, ever = -1, 0  # the bits of history that every carrier so far has, and that any has
-        last_length, earlier_length, opening, outsider = 0, 0, 0, 0
+        last_length, opening, outsider = 0, 0, 0
         lengths, mean_minor, mean_major = 0, 512 * length, 1500
-        density, mean_spent = 0, 19 * 256
         last_carried, last_changed = 0, 0
         for run in range(changes):
             target = starts[run + 1]
@@ -273,35 +154,25 @@ def _code_rows(
                 if place >= width:
                     return False
                 if not inside:
-                    mass, end = _stretch(hazard, classes, place, width)
+                    mass, end = next_stretch(hazard, classes, place, width)
                 elif end == place + 1:
                     break
                 column = widen(order[place])
                 past = widen(history[column])
                 pace = flag | max(0, min(127, 100 + (left - log2(width - place) >> 6)))
-                so_far, waited = flag | level(place - starts[run]), flag | level(spent >> 10)
-                ahead = flag | min(changes - run, 7) << 4 | (place * to_neighbourhood >> 34)
-                fit = flag | _fit(past, always, ever, minor_runs)
 
                 if not inside and end > place + 1:
                     odds = log2(mass) - 20 * 256
                     stretch = (
                         flag | (odds >> 7) + 42, flag | kind, flag | level(opening),
-                        flag | level(end - place), pace, so_far, waited, ahead, fit,
-                        last_length, lengths, density,
+                        flag | level(end - place), pace, flag | level(spent >> 10),
+                        flag | _fit(past, always, ever, minor_runs), last_length, lengths,
                     )  # fmt: skip
-                    inside = code(
-                        coder,
-                        data,
-                        mixer_at(mixers, IN_STRETCH),
-                        stretch,
-                        minor,
-                        odds,
-                        widen(target < end),
-                    )
+                    gate = minor + kind // 6 * 2
+                    inside = code(coder, data, in_stretch, stretch, gate, odds, widen(target < end))
                     if not inside:
                         if minor:
-                            weakest = _latest(advance(differed, place), end - place, weakest)
+                            weakest = latest_split(advance(differed, place), end - place, weakest)
                         place, spent = end, spent + mass
                     while end - place > SHORT:
                         middle, part = (place + end) >> 1, 0
@@ -311,17 +182,9 @@ def _code_rows(
                         half = (
                             flag | (odds >> 7) + 64 & 127, flag | kind, flag | level(end - place),
                             flag | level(place - starts[run]),
-                            flag | _compare(place - starts[run], end - place), last_length, lengths, density,
+                            flag | _compare(place - starts[run], end - place), last_length, lengths,
                         )  # fmt: skip
-                        if code(
-                            coder,
-                            data,
-                            mixer_at(mixers, IN_HALF),
-                            half,
-                            minor,
-                            odds,
-                            widen(target < middle),
-                        ):
+                        if code(coder, data, in_half, half, minor, odds, widen(target < middle)):
                             end, mass = middle, part
                         else:
                             place, mass, spent = middle, mass - part, spent + part
@@ -335,36 +198,30 @@ def _code_rows(
                 outcomes = splits[split] & 255 if splits[split] >> 8 == stamp else 1
                 carriers_nearby = counts[column * to_neighbourhood >> 32]
                 flags = flag | inside << 6
-                kinship = (carried[column] == last_carried) << 1 | (changed[column] == last_changed)
+                kinship = (
+                    (carried[column ^ 1] == stamp) << 4
+                    | (carried[column] == last_carried) << 1
+                    | (changed[column] == last_changed)
+                )
                 features = (
                     flags | max(0, min(63, (odds >> 7) + 40)),
                     flags | kind,
-                    flags | so_far,
-                    flags | waited,
-                    flags | level(above),
+                    flags | level(place - starts[run]),
                     flag | min(end - place, 15) if inside else pace,
                     flag | _compare(above, clock - weakest),
                     flag | _compare(above, opening),
                     flag | _compare(below, above),
-                    flag | _compare(place - starts[run], earlier_length),
                     flag | (run > 0) << 6 | _ones(past ^ history[outsider]),
                     flag | _ones(past ^ history[upper]),
                     flag | min(level(carriers_nearby), 7) << 4 | min(level(minors), 15),
-                    flag | (carried[column ^ 1] == stamp) << 6 | level(stamp - carried[column]),
                     flag | level(stamp - changed[column]),
                     flag | (abs(column - upper) < 100) << 3 | (abs(column - outsider) < 100) << 2 | kinship,
                     flag | outcomes,
-                    ahead, fit, last_length, lengths, density,
-                )  # fmt: skip
-                bit = code(
-                    coder,
-                    data,
-                    mixer_at(mixers, AT_PLACE),
-                    features,
-                    2 * minor + inside,
-                    odds,
-                    widen(target == place),
+                    last_length,
+                    lengths,
                 )
+                gate = 2 * minor + inside + 4 * (above > opening) + 8 * (above == opening)
+                bit = code(coder, data, at_place, features, gate, odds, widen(target == place))
                 outcomes = outcomes * 2 + bit
                 splits[split] = stamp << 8 | (outcomes if outcomes < 32 else outcomes & 15 | 16)
                 if bit:
@@ -375,7 +232,6 @@ def _code_rows(
             starts[run + 1] = place
             run_length, next_flag = place - starts[run], 128 - flag
             opening, outsider = clock - differed[place], widen(order[max(place - 1, 0)])
-            earlier_length = starts[run] - starts[max(run - 1, 0)]
             last_length = next_flag | (run > 0) << 6 | level(run_length)
             last_carried, last_changed = carried[outsider], changed[order[place]]
             changed[order[place]] = stamp
@@ -391,8 +247,6 @@ def _code_rows(
             else:
                 mean_major += log2(run_length + 1) - mean_major >> 1
             lengths = next_flag | min(mean_minor >> 8, 7) << 4 | min(mean_major >> 8, 15)
-            mean_spent += log2(spent + 1024) - mean_spent >> 2
-            density = next_flag | mean_spent >> 7
 
             before, current, symbol = (
                 widen(symbols[run - 1]) if run else 255,
@@ -424,20 +278,13 @@ def _code_rows(
                         row[order[inner]] = symbol
         if changes:
             visits[kind] += 1
-            if visits[kind] < 64 or visits[kind] % 8 == 0:
-                _update_hazards(table, classes, starts, symbols, changes, width)
-        if minors > 1:
+            if visits[kind] < 64 or visits[kind] % (8 if visits[kind] < 256 else 32) == 0:
+                update_hazards(table, classes, starts, symbols, changes, width)
+        if minors > min(1 + (width >> 10), 4):  # sorting by a rarer allele breaks more matches than it makes
             registers[CLOCK] = clock = clock + 1
-            _sort(
-                order,
-                advance(address(sorting), (clock & 1) * 2 * stride),
-                stride,
-                starts,
-                symbols,
-                changes,
-                clock,
-            )
-        if minors * 400 > width:
+            next_order = advance(address(sorting), (clock & 1) * 2 * stride)
+            sort_by_runs(order, next_order, stride, starts, symbols, changes, clock)
+        if minors * 150 > width:
             for column in range(width):
                 history[column] = history[column] << 1 | (row[column] != major)
     return True

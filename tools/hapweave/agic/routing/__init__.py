@@ -1,0 +1,1 @@
+"""Sorting the bytes of BCF and VCF records into streams, a stream a field, and putting them back."""
