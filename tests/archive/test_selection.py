@@ -89,6 +89,16 @@ def test_dropped_fields_are_what_bcftools_removes(fields, rich, pack, unpack, bc
     assert f"dropped\t{fields}\n" in cli("agic-decompress", "--input", archive, "--info").stdout
 
 
+def test_a_repeated_info_key_outlives_the_dropping_of_other_fields(tmp_path, pack, unpack, bcftools):
+    (tmp_path / "in.vcf").write_text(
+        '##fileformat=VCFv4.2\n##contig=<ID=1>\n##INFO=<ID=DP,Number=1,Type=Integer,Description="Depth">\n'
+        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n1\t5\trs1\tA\tC\t9\t.\tDP=1;DP=2\n"
+    )
+    bcftools("view", "-Ob", "-o", tmp_path / "in.bcf", tmp_path / "in.vcf")
+    restored = unpack(pack(tmp_path / "in.bcf", "--drop-fields", "ID,QUAL"), "out.bcf")
+    assert bcftools("view", "-H", restored) == b"1\t5\t.\tA\tC\t.\t.\tDP=1;DP=2\n"
+
+
 def test_a_misspelt_field_or_a_lossy_option_is_refused(rich, tmp_path, cli):
     for options, message in (
         (["--drop-fields", "INFO/XX"], "INFO/XX"),

@@ -1,14 +1,14 @@
 """Leaving fields or samples out of single VCF and BCF records."""
 
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 
 import numpy as np
 
 from hapweave.agic.variants import Edit, Header
-from hapweave.formats.bcf_layout import CHAR, FLOAT_MISSING, ITEM_BYTES
+from hapweave.formats.bcf_layout import CHAR, FLOAT_MISSING
+from hapweave.formats.bcf_record import SiteLayout, assemble, locate_entries, read_fields, with_fields
 from hapweave.support.errors import UsageError
 
 _COLUMNS = {"ID": 2, "QUAL": 5, "FILTER": 6}
@@ -50,13 +50,12 @@ def keep_samples(header: Header, columns: Sequence[int]) -> Edit:
     chosen = np.array(columns)
 
     def edit(record: bytes) -> bytes:
-        shared = record[8 : 8 + int.from_bytes(record[:4], "little")]
-        samples = int.from_bytes(shared[20:23], "little")
-        fields = [
-            head + np.frombuffer(values, np.uint8).reshape(samples, -1)[chosen].tobytes() if values else head
-            for _, head, values in entries(record, 8 + len(shared), shared[23], samples)
-        ]
-        return assemble(shared[:20] + len(chosen).to_bytes(3, "little") + shared[23:], fields)
+        fields, samples = read_fields(record)
+        for key, vector in fields.items():
+            if vector.data:
+                values = np.frombuffer(vector.data, np.uint8).reshape(samples, -1)
+                fields[key] = vector._replace(data=values[chosen].tobytes())
+        return with_fields(record, fields, len(chosen))
 
     return edit
 
@@ -82,49 +81,20 @@ def _drop_from_text(line: bytes, dropped: _Dropped) -> bytes:
     return b"\t".join(columns) + b"\n"
 
 
-def vector(record: bytes, at: int, repeats: int = 1) -> tuple[int, int]:
-    """Where the values of the typed vector at `at` start and stop."""
-    count, start = record[at] >> 4, at + 1
-    if count == 15:
-        first, start = vector(record, start)
-        count = int.from_bytes(record[first:start], "little")
-    return start, start + count * repeats * ITEM_BYTES.get(record[at] & 15, 4)
-
-
-def entries(record: bytes, at: int, count: int, repeats: int) -> Iterator[tuple[int, bytes, bytes]]:
-    """The key, the bytes before the values, and the values, of each INFO or FORMAT entry."""
-    for _ in range(count):
-        key_start, key_stop = vector(record, at)
-        start, stop = vector(record, key_stop, repeats)
-        yield int.from_bytes(record[key_start:key_stop], "little"), record[at:start], record[start:stop]
-        at = stop
-
-
-def assemble(shared: bytes, fields: Sequence[bytes]) -> bytes:
-    return b"".join([struct.pack("<II", len(shared), sum(map(len, fields))), shared, *fields])
-
-
 def _drop_from_binary(record: bytes, dropped: _Dropped, keys: dict[int, str]) -> bytes:
-    shared_size, quality, infos, alleles, counts = struct.unpack_from("<I16xIHHI", record)
-    samples = counts & 0xFFFFFF
-    id_stop = alleles_stop = vector(record, 32)[1]
-    for _ in range(alleles):
-        alleles_stop = vector(record, alleles_stop)[1]
-    filter_stop = vector(record, alleles_stop)[1]
-    info, fields = (
-        [head + values for key, head, values in found if dropped.keeps(group, keys.get(key, ""))]
-        for group, found in (
-            ("INFO", entries(record, filter_stop, infos, 1)),
-            ("FORMAT", entries(record, 8 + shared_size, counts >> 24, samples)),
-        )
-    )
-    quality = FLOAT_MISSING if "QUAL" in dropped.names else quality
-    shared = [
-        record[8:20],
-        struct.pack("<IHHI", quality, len(info), alleles, len(fields) << 24 | samples),
-        bytes([CHAR]) if "ID" in dropped.names else record[32:id_stop],
-        record[id_stop:alleles_stop],
-        b"\0" if "FILTER" in dropped.names else record[alleles_stop:filter_stop],
+    """INFO entries are kept as their bytes, as a key may be there twice."""
+    site, (fields, samples) = SiteLayout.of(record), read_fields(record)
+    info, start = [], site.info
+    for key, *_, end in locate_entries(record, site.info, site.info_count, 1):
+        if dropped.keeps("INFO", keys.get(key, "")):
+            info.append(record[start:end])
+        start = end
+    parts = [
+        bytes([CHAR]) if "ID" in dropped.names else record[site.name : site.alleles],
+        record[site.alleles : site.filters],
+        b"\0" if "FILTER" in dropped.names else record[site.filters : site.info],
         *info,
     ]
-    return assemble(b"".join(shared), fields)
+    place = site.place[:-4] + FLOAT_MISSING.to_bytes(4, "little") if "QUAL" in dropped.names else site.place
+    kept = {key: vector for key, vector in fields.items() if dropped.keeps("FORMAT", keys.get(key, ""))}
+    return assemble(place, len(info), site.allele_count, b"".join(parts), kept, samples)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hapweave.agic.blend import Blend, pooling_weights, softmax
 from hapweave.agic.fill_settings import FillSettings
 from hapweave.agic.fill_tally import FillTally
-from hapweave.agic.votes import Voter, Votes
+from hapweave.agic.voter import Voter, Votes
 from hapweave.haplotypes.copying import UNKNOWN, Codes, Floats
 
 FOLDS = 10  # a round of learning hides one

@@ -10,17 +10,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from hapweave.agic.edits import assemble, entries
 from hapweave.agic.variant_output import write_records
 from hapweave.agic.variants import Header, VariantInput
-from hapweave.formats.bcf_layout import (
-    DTYPES,
-    FLOAT,
-    FLOAT_MISSING,
-    Records,
-    descriptor,
-    typed_integer,
-)
+from hapweave.formats.bcf_layout import FLOAT, FLOAT_MISSING, Records
+from hapweave.formats.bcf_record import MALFORMED, Vector, read_fields, with_fields
 from hapweave.formats.output_header import FORMAT_KEYS, provenance_lines
 from hapweave.formats.vcf_header import parse_header
 from hapweave.genome.calls import ABSENT, CallBlock
@@ -41,15 +34,19 @@ def write_refilled(
 
     def refill(block: CallBlock, old: list[bytes]) -> list[Records]:
         edit = partial(_refill_binary, header.parsed.keys) if binary else _refill_text
-        new = [
-            edit(record, samples, alleles[samples], phased[samples], confidence[samples])
-            if len(samples := np.flatnonzero(~np.isnan(confidence)))
-            else record
-            for record, alleles, phased, confidence in zip(
-                old, block.alleles, block.phased, _confidence(block), strict=True
-            )
-        ]
         sites = block.sites
+        try:
+            new = [
+                edit(record, samples, alleles[samples], phased[samples], confidence[samples])
+                if len(samples := np.flatnonzero(~np.isnan(confidence)))
+                else record
+                for record, alleles, phased, confidence in zip(
+                    old, block.alleles, block.phased, _confidence(block), strict=True
+                )
+            ]
+        except MALFORMED:
+            place = f"{sites.contig}:{sites.pos[0]}-{sites.pos[-1]}"
+            raise DataError(f"{source}: a record in {place} is malformed. Make the file again.") from None
         length = np.maximum(list(map(len, sites.ref)), sites.end - sites.pos + 1)
         return [Records(sites.contig, b"".join(new), np.cumsum([0, *map(len, new)]), sites.pos, length)]
 
@@ -110,15 +107,9 @@ def _refill_binary(
     phased: NDArray,
     confidence: NDArray,
 ) -> bytes:
-    shared = record[8 : 8 + int.from_bytes(record[:4], "little")]
-    count = int.from_bytes(shared[20:23], "little")
-    fields = {
-        key: (head, values) for key, head, values in entries(record, 8 + len(shared), shared[23], count)
-    }
-
-    head, values = fields[keys["GT"]]
-    kind = head[1 + DTYPES[head[0] & 15].itemsize] & 15
-    old = np.frombuffer(values, DTYPES[kind]).reshape(count, -1)
+    fields, count = read_fields(record)
+    genotypes = fields[keys["GT"]]
+    old = genotypes.values().reshape(count, -1)
     calls = np.full(
         (count, max(old.shape[1], 1 + (alleles[:, 1] != ABSENT).any())),
         np.iinfo(old.dtype).min + 1,
@@ -128,13 +119,11 @@ def _refill_binary(
     new = (alleles.astype(np.int32) + 1) << 1
     new[:, 1] = np.where(alleles[:, 1] == ABSENT, np.iinfo(old.dtype).min + 1, new[:, 1] | phased)
     calls[samples, :2] = new[:, : calls.shape[1]]
-    fields[keys["GT"]] = typed_integer(keys["GT"]) + descriptor(kind, calls.shape[1]), calls.tobytes()
+    fields[keys["GT"]] = Vector(genotypes.kind, calls.shape[1], calls.tobytes())
 
     chances = np.full(count, FLOAT_MISSING, "<u4")
-    if len(earlier := fields.get(keys["CONF"], (b"", b""))[1]) == chances.nbytes:
-        chances[:] = np.frombuffer(earlier, "<u4")
+    if (earlier := fields.get(keys["CONF"])) and len(earlier.data) == chances.nbytes:
+        chances[:] = np.frombuffer(earlier.data, "<u4")
     chances[samples] = np.round(confidence, 3).view(np.uint32)
-    fields[keys["CONF"]] = typed_integer(keys["CONF"]) + descriptor(FLOAT, 1), chances.tobytes()
-    return assemble(
-        shared[:23] + bytes([len(fields)]) + shared[24:], [head + values for head, values in fields.values()]
-    )
+    fields[keys["CONF"]] = Vector(FLOAT, 1, chances.tobytes())
+    return with_fields(record, fields, count)

@@ -18,6 +18,7 @@ from hapweave.agic.routing.walk import ALT, CONTIG, FIRST_FORMAT, ID, INFO_KEYS,
 from hapweave.formats import bgzf
 from hapweave.formats.bcf_layout import CHAR, Records, descriptor
 from hapweave.formats.bcf_reader import read_bcf_header, whole_records
+from hapweave.formats.bcf_record import MALFORMED
 from hapweave.formats.vcf_header import VcfHeader, parse_header
 from hapweave.formats.vcf_reader import BYTE_ORDER_MARK, read_vcf_header, whole_lines
 from hapweave.support.errors import DataError
@@ -96,9 +97,7 @@ class VariantInput:
         try:
             parts = split(records)
             if edit:
-                records = memoryview(
-                    b"".join(edit(data[start:stop]) for start, stop in pairwise(bounds.tolist()))
-                )
+                records = memoryview(b"".join(_edited(data, bounds, edit)))
                 parts = split(records)
             cells = _cells_of_binary(parts) if self.header.binary else _cells_of_text(parts)
             contigs, stops, pos = _places(self.header, cells)
@@ -130,6 +129,14 @@ class VariantInput:
             f"or has too few tab-separated columns for {len(self.header.parsed.samples):,} samples. "
             "The file is cut short or malformed: repair it or make it again."
         )
+
+
+def _edited(data: bytes, bounds: NDArray[np.int64], edit: Edit) -> Iterator[bytes]:
+    for row, (start, stop) in enumerate(pairwise(bounds.tolist())):
+        try:
+            yield edit(data[start:stop])
+        except MALFORMED:
+            raise MalformedRecord(row) from None
 
 
 def _line_bounds(data: bytes, start: int, stop: int) -> NDArray[np.int64]:

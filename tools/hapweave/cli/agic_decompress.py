@@ -47,7 +47,7 @@ def main(
 ) -> None:
     """Restore genotypes from an archive. The table options matter only to select from or convert a table."""
     if not output and not (check or info):
-        raise UsageError("give --output, --check or --info.")
+        raise UsageError("Give --output, --check or --info.")
     if not output and (region is not None or samples is not None or output_format):
         raise UsageError("--region, --samples and --output-format need --output.")
     archive = Archive(source)

@@ -78,6 +78,21 @@ def find_runs(
 
 
 @step
+def fill_row(
+    row: Pointer, order: Pointer, width: int, starts: Pointer, symbols: Pointer, changes: int
+) -> None:
+    """The reverse of `find_runs`."""
+    major = symbols[0]
+    for column in range(width):
+        row[column] = major
+    for run in range(1, changes + 1):
+        symbol = symbols[run]
+        if symbol != major:
+            for place in range(starts[run], starts[run + 1]):
+                row[order[place]] = symbol
+
+
+@step
 def sort_by_runs(
     old: Pointer, new: Pointer, stride: int, starts: Pointer, symbols: Pointer, changes: int, clock: int
 ) -> None:

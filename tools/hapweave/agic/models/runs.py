@@ -20,8 +20,8 @@ from hapweave.agic.models.hazards import (
 )
 from hapweave.agic.models.lanes import address, advance, bit_count, bit_length
 from hapweave.agic.models.mixer import code, code_count, mixer_at, new_mixers
-from hapweave.agic.models.pbwt import find_runs, latest_split, sort_by_runs
-from hapweave.agic.models.steps import level, log2, step, widen
+from hapweave.agic.models.pbwt import fill_row, find_runs, latest_split, sort_by_runs
+from hapweave.agic.models.steps import Pointer, level, log2, step, widen
 from hapweave.support.jit import kernel
 
 KINDS = 48  # of sites, by the number and length of their runs
@@ -75,6 +75,36 @@ def _fit(past: int, always: int, ever: int, runs: int) -> int:
     return min(_ones(always & ~past | ~ever & past), 15) << 3 | min(runs, 7)
 
 
+@step
+def _shape_of(symbols: Pointer, changes: int, minors: int) -> int:
+    """From 0 to 5 by the length of the minor runs, and 6 more if a row has over two symbols."""
+    shape = min(bit_length(minors // max(1, (changes + 1) // 2)), 11) // 2
+    for run in range(2, changes + 1):
+        shape += 6 * (shape < 6 and symbols[run] != symbols[run & 1])
+    return shape
+
+
+@step
+def _code_next_symbol(
+    coding: tuple, symbols: Pointer, run: int, several_symbols: bool, last_length: int, opening: int
+) -> None:
+    """The symbol after `run` is mostly the one before it again."""
+    coder, data, mixers = coding
+    before = widen(symbols[run - 1]) if run else 255
+    current, symbol = widen(symbols[run]), widen(symbols[run + 1])
+    returns = run > 0
+    if returns and several_symbols:
+        features = (before, current, last_length, level(opening))
+        minor = widen(current != symbols[0])
+        returns = (
+            code(coder, data, mixer_at(mixers, RETURN), features, minor, 0, widen(symbol == before)) == 1
+        )
+    if returns:
+        symbols[run + 1] = before
+    else:
+        symbols[run + 1] = code_count(coder, data, mixer_at(mixers, SYMBOL), current, before, symbol) & 255
+
+
 @kernel
 def _code_rows(
     coder_array: NDArray[np.int64],
@@ -88,7 +118,7 @@ def _code_rows(
     byte_vectors: NDArray[np.uint8],
     count_array: NDArray[np.int64],
 ) -> bool:
-    coder, data, mixers = address(coder_array), address(data_array), address(mixer_array)
+    coding = coder, data, mixers = address(coder_array), address(data_array), address(mixer_array)
     counts = address(count_array)
     splits, visits = advance(counts, 256), advance(address(registers), LAST_MAJOR + 1)
     in_stretch, in_half = mixer_at(mixers, IN_STRETCH), mixer_at(mixers, IN_HALF)
@@ -104,22 +134,15 @@ def _code_rows(
     for number in range(rows.shape[0]):
         row = advance(address(rows), number * width)
         registers[ROW] += 1
-        clock, stamp = registers[CLOCK], registers[ROW]
+        clock, stamp, last_major = registers[CLOCK], registers[ROW], registers[LAST_MAJOR]
         order = advance(address(sorting), (clock & 1) * 2 * stride)
         differed = advance(order, stride)
 
         changes, shape = 0, 0
         if not coder[DECODING]:
-            changes, minors = find_runs(
-                row, order, width, registers[LAST_MAJOR], line, starts, symbols, counts
-            )
-            shape = min(bit_length(minors // max(1, (changes + 1) // 2)), 11) // 2
-            for run in range(2, changes + 1):
-                shape += 6 * (shape < 6 and symbols[run] != symbols[run & 1])
-        major = (
-            code_count(coder, data, mixer_at(mixers, MAJOR), 0, registers[LAST_MAJOR], widen(symbols[0]))
-            & 255
-        )
+            changes, minors = find_runs(row, order, width, last_major, line, starts, symbols, counts)
+            shape = _shape_of(symbols, changes, minors)
+        major = code_count(coder, data, mixer_at(mixers, MAJOR), 0, last_major, widen(symbols[0])) & 255
         changes = code_count(coder, data, mixer_at(mixers, CHANGES), registers[LAST_CHANGES], major, changes)
         if changes > width:
             return False
@@ -248,34 +271,13 @@ def _code_rows(
                 mean_major += log2(run_length + 1) - mean_major >> 1
             lengths = next_flag | min(mean_minor >> 8, 7) << 4 | min(mean_major >> 8, 15)
 
-            before, current, symbol = (
-                widen(symbols[run - 1]) if run else 255,
-                widen(symbols[run]),
-                widen(symbols[run + 1]),
-            )
-            returns = run > 0
-            if returns and several_symbols:
-                again = (before, current, last_length, level(opening))
-                returns = (
-                    code(coder, data, mixer_at(mixers, RETURN), again, minor, 0, widen(symbol == before)) == 1
-                )
-            symbols[run + 1] = (
-                before
-                if returns
-                else code_count(coder, data, mixer_at(mixers, SYMBOL), current, before, symbol) & 255
-            )
+            _code_next_symbol(coding, symbols, run, several_symbols, last_length, opening)
             place += 1
         starts[changes + 1] = width
         minors += (width - starts[changes]) * (symbols[changes] != major)
 
         if coder[DECODING]:
-            for column in range(width):
-                row[column] = major
-            for run in range(1, changes + 1):
-                symbol = symbols[run]
-                if symbol != major:
-                    for inner in range(starts[run], starts[run + 1]):
-                        row[order[inner]] = symbol
+            fill_row(row, order, width, starts, symbols, changes)
         if changes:
             visits[kind] += 1
             if visits[kind] < 64 or visits[kind] % (8 if visits[kind] < 256 else 32) == 0:

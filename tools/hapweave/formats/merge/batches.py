@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from hapweave.formats import bcf_layout as bcf
+from hapweave.formats.bcf_record import DTYPES, Record, Vector
 from hapweave.formats.merge.plan import Part
-from hapweave.formats.merge.record import DTYPES, Record, Vector
 from hapweave.support.errors import DataError
 
 

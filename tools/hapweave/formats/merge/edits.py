@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.formats import bcf_layout as bcf
-from hapweave.formats.merge.record import DTYPES, Record, each_record, joined, locate_entries
+from hapweave.formats.bcf_record import DTYPES, Record, each_record, joined, locate_entries
 from hapweave.formats.vcf_header import VcfHeader
 
 _CONTIG_AT = 8

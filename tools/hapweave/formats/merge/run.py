@@ -9,6 +9,7 @@ from itertools import pairwise, zip_longest
 from pathlib import Path
 
 from hapweave.formats.bcf_layout import Records
+from hapweave.formats.bcf_record import Record, each_record, joined
 from hapweave.formats.merge import plan
 from hapweave.formats.merge.batches import Cell, paste, require_same_site
 from hapweave.formats.merge.convert import copy_as_bcf
@@ -16,7 +17,6 @@ from hapweave.formats.merge.edits import Edits, passes
 from hapweave.formats.merge.header import merged_contigs, merged_lines
 from hapweave.formats.merge.phase import Flips, find_flips, unpack
 from hapweave.formats.merge.plan import Chunk, MisleadingCoresError, Part
-from hapweave.formats.merge.record import Record, each_record, joined
 from hapweave.formats.merge.stream import ChunkStream, malformed_in
 from hapweave.formats.output_header import header_text
 from hapweave.formats.record_file import Packed, open_record_file, pack

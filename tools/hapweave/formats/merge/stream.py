@@ -13,8 +13,8 @@ import numpy as np
 from hapweave.formats import bcf_layout as bcf
 from hapweave.formats import bgzf, bgzf_blocks
 from hapweave.formats.bcf_reader import read_bcf_header, whole_records
+from hapweave.formats.bcf_record import MALFORMED, Record, each_record
 from hapweave.formats.merge.plan import Chunk, MisleadingCoresError, Part
-from hapweave.formats.merge.record import MALFORMED, Record, each_record
 from hapweave.formats.variant_file import contig_runs
 from hapweave.formats.vcf_header import VcfHeader
 from hapweave.formats.vcf_reader import read_vcf_header, whole_lines

@@ -13,7 +13,6 @@ from hapweave.formats import bcf_layout as bcf
 
 Buffer = bytes | bytearray | memoryview
 DTYPES = {0: "u1", bcf.INT8: "i1", bcf.INT16: "<i2", bcf.INT32: "<i4", bcf.FLOAT: "<u4", bcf.CHAR: "u1"}
-_WIDTHS = {0: 0, bcf.INT8: 1, bcf.INT16: 2, bcf.INT32: 4, bcf.FLOAT: 4, bcf.CHAR: 1}
 _FIXED = struct.Struct("<II16sHHI")  # the sizes, CHROM to QUAL, and the counts
 MALFORMED = (IndexError, KeyError, ValueError, struct.error)  # what the functions here raise on bad bytes
 
@@ -45,7 +44,7 @@ def _locate(data: Buffer, at: int, repeats: int = 1) -> tuple[int, int, int, int
     at += 1
     if length == 15:
         length, at = _integer(data, at)
-    end = at + length * _WIDTHS[kind] * repeats
+    end = at + length * bcf.ITEM_BYTES[kind] * repeats
     if end > len(data):
         raise ValueError("a vector is longer than its record")
     return kind, length, at, end
@@ -54,7 +53,7 @@ def _locate(data: Buffer, at: int, repeats: int = 1) -> tuple[int, int, int, int
 def _integer(data: Buffer, at: int) -> tuple[int, int]:
     if data[at] == 0x11:
         return data[at + 1], at + 2
-    end = at + 1 + _WIDTHS[data[at] & 15]
+    end = at + 1 + bcf.ITEM_BYTES[data[at] & 15]
     return int.from_bytes(data[at + 1 : end], "little"), end
 
 
@@ -66,6 +65,61 @@ def locate_entries(
         key, at = _integer(data, at)
         kind, length, start, at = _locate(data, at, repeats)
         yield key, kind, length, start, at
+
+
+def _read_entries(data: Buffer, at: int, count: int, repeats: int) -> dict[int, Vector]:
+    found = locate_entries(data, at, count, repeats)
+    return {key: Vector(kind, length, data[start:end]) for key, kind, length, start, end in found}
+
+
+def _entry_bytes(entries: Mapping[int, Vector]) -> bytes:
+    return b"".join(
+        [part for key, vector in entries.items() for part in (bcf.typed_integer(key), vector.to_bytes())]
+    )
+
+
+def read_fields(data: Buffer) -> tuple[dict[int, Vector], int]:
+    """The FORMAT fields, and the number of samples."""
+    shared_size, *_, counts = _FIXED.unpack_from(data)
+    samples = counts & 0xFFFFFF
+    return _read_entries(data, 8 + shared_size, counts >> 24, samples), samples
+
+
+def with_fields(data: Buffer, fields: Mapping[int, Vector], samples: int) -> bytes:
+    """The record with other FORMAT fields. The bytes of its site stay as they are."""
+    shared_size, _, place, info_count, allele_count, _ = _FIXED.unpack_from(data)
+    return assemble(place, info_count, allele_count, data[_FIXED.size : 8 + shared_size], fields, samples)
+
+
+def assemble(
+    place: bytes, info_count: int, allele_count: int, site: Buffer, fields: Mapping[int, Vector], samples: int
+) -> bytes:
+    """A record from its parts. `site` has the bytes from ID to INFO."""
+    values = _entry_bytes(fields)
+    sizes = _FIXED.size - 8 + len(site), len(values)
+    return b"".join(
+        [_FIXED.pack(*sizes, place, info_count, allele_count, len(fields) << 24 | samples), site, values]
+    )
+
+
+class SiteLayout(NamedTuple):
+    """The fixed values of a record's site, and where its other parts start."""
+
+    place: bytes  # CHROM, POS, length and QUAL
+    info_count: int
+    allele_count: int
+    name: int  # ID
+    alleles: int
+    filters: int
+    info: int
+
+    @staticmethod
+    def of(data: Buffer) -> "SiteLayout":
+        _, _, place, info_count, allele_count, _ = _FIXED.unpack_from(data)
+        at = alleles = _locate(data, _FIXED.size)[3]
+        for _ in range(allele_count):
+            at = _locate(data, at)[3]
+        return SiteLayout(place, info_count, allele_count, _FIXED.size, alleles, at, _locate(data, at)[3])
 
 
 @dataclass
@@ -81,26 +135,16 @@ class Record:
 
     @staticmethod
     def parse(data: Buffer) -> "Record":
-        shared_size, _, place, info_count, allele_count, counts = _FIXED.unpack_from(data)
-        samples = counts & 0xFFFFFF
-        at = alleles_start = _locate(data, _FIXED.size)[3]
-        for _ in range(allele_count):
-            at = _locate(data, at)[3]
-        kind, length, start, end = _locate(data, at)
-
-        def entries(at: int, count: int, repeats: int) -> dict[int, Vector]:
-            found = locate_entries(data, at, count, repeats)
-            return {key: Vector(kind, length, data[start:end]) for key, kind, length, start, end in found}
-
+        site = SiteLayout.of(data)
+        kind, length, start, end = _locate(data, site.filters)
         return Record(
-            place,
-            bytes(data[_FIXED.size : alleles_start]),
-            bytes(data[alleles_start:at]),
-            allele_count,
+            site.place,
+            bytes(data[site.name : site.alleles]),
+            bytes(data[site.alleles : site.filters]),
+            site.allele_count,
             Vector(kind, length, data[start:end]).values().tolist(),
-            entries(end, info_count, 1),
-            entries(8 + shared_size, counts >> 24, samples),
-            samples,
+            _read_entries(data, site.info, site.info_count, 1),
+            *read_fields(data),
         )
 
     def renumber(self, keys: Mapping[int, int]) -> None:
@@ -111,14 +155,8 @@ class Record:
     def to_bytes(self) -> bytes:
         kind = bcf.INT8 if max(self.filters, default=0) < 128 else bcf.INT32
         filters = Vector(kind, len(self.filters), np.array(self.filters, DTYPES[kind]).tobytes())
-        info, fields = (
-            [part for key, vector in entries.items() for part in (bcf.typed_integer(key), vector.to_bytes())]
-            for entries in (self.info, self.fields)
-        )
-        shared = b"".join([self.name, self.alleles, filters.to_bytes(), *info])
-        sizes = _FIXED.size - 8 + len(shared), sum(map(len, fields))
-        counts = len(self.info), self.allele_count, len(self.fields) << 24 | self.samples
-        return b"".join([_FIXED.pack(*sizes, self.place, *counts), shared, *fields])
+        site = b"".join([self.name, self.alleles, filters.to_bytes(), _entry_bytes(self.info)])
+        return assemble(self.place, len(self.info), self.allele_count, site, self.fields, self.samples)
 
 
 def each_record(records: bcf.Records) -> Iterator[memoryview]:
