@@ -14,7 +14,7 @@ from hapweave.grud.model import Model
 from hapweave.grud.network import Session
 from hapweave.haplotypes.chain import Floats
 from hapweave.haplotypes.groups import lone_alleles
-from hapweave.haplotypes.lanes import HALF, LANES
+from hapweave.haplotypes.lanes import LANES, PAIRS, rows
 from hapweave.haplotypes.posterior import CERTAIN, Posterior, in_tiles, new_tiles
 
 if TYPE_CHECKING:
@@ -45,7 +45,8 @@ class Imputer:
         self._model, self._typed, self._seed = model, np.asarray(typed, np.int64), seed
         self._core, self._site_count, self._trained_for = header.core, len(header.sites), header.trained_for
         self._alt_is_major = header.frequency > 0.5
-        self._local = threading.local()
+        self._local, self._lock = threading.local(), threading.Lock()
+        self._phasers: dict[bool, Phaser] = {}
         wanted = self._core
         if network:
             self._session, self._layout = Session(network), network.layout(self._core)
@@ -75,7 +76,7 @@ class Imputer:
                 np.empty((0, samples, 2), np.uint16),
                 alleles if evidence.alleles is None else evidence.alleles,
             )
-        tiles = self._tiles(-(-samples // HALF))
+        tiles = self._tiles(-(-samples // PAIRS))
         if evidence.alleles is None:
             assert evidence.likelihoods is not None
             alleles = self._from_likelihoods(evidence.likelihoods, evidence.ploidy, tiles)
@@ -88,9 +89,9 @@ class Imputer:
 
         alleles = self._recoded(alleles)
         inside = slice(*np.searchsorted(typed, [core.start, core.stop]))
-        rows = typed[inside] - core.start
+        at = typed[inside] - core.start
         observed = alleles[inside].view(np.uint8) * np.uint16(DOSAGE_SCALE)
-        dosage[rows] = np.where(called[inside], observed, dosage[rows])
+        dosage[at] = np.where(called[inside], observed, dosage[at])
         haploid = np.flatnonzero(evidence.ploidy == 1)
         dosage[:, haploid, 1], alleles[:, haploid, 1] = ABSENT_DOSAGE, ABSENT
         return Imputed(dosage, alleles)
@@ -107,60 +108,57 @@ class Imputer:
     def _phaser(self, reads: bool) -> "Phaser":
         from hapweave.haplotypes.phasing import FOR_CALLS, FOR_READS, Phaser
 
-        phasers = vars(self._local).setdefault("phasers", {})
-        if reads not in phasers:
-            frequency = self._model.header.frequency[self._typed]
-            lone = np.mean([lone_alleles(groups) for groups in self._model.groupings], axis=0)
-            effort = FOR_READS if reads else FOR_CALLS
-            phasers[reads] = Phaser(
-                self._posterior, np.minimum(frequency, 1 - frequency), lone[self._typed], effort, self._seed
-            )
-        return phasers[reads]
+        with self._lock:
+            if reads not in self._phasers:
+                frequency = self._model.header.frequency[self._typed]
+                lone = np.mean([lone_alleles(groups) for groups in self._model.groupings], axis=0)
+                effort = FOR_READS if reads else FOR_CALLS
+                minor = np.minimum(frequency, 1 - frequency)
+                self._phasers[reads] = Phaser(self._posterior, minor, lone[self._typed], effort, self._seed)
+            return self._phasers[reads]
 
     def _from_haplotypes(self, odds: Floats, wanted: NDArray[np.bool_], tiles: Floats) -> None:
         """Impute from `odds`, [typed site, sample, 2], in the tiles that hold a `wanted` sample."""
         tiled = in_tiles(odds.reshape(len(odds), 2 * len(wanted)), fill=1)
-        self._posterior.impute(tiled, tiles, sorted(set((np.flatnonzero(wanted) // HALF).tolist())))
+        self._posterior.impute(tiled, tiles, sorted(set((np.flatnonzero(wanted) // PAIRS).tolist())))
 
     def _from_calls(
         self, calls: NDArray[np.int8], phase_set: NDArray[np.int32] | None, tiles: Floats
     ) -> NDArray[np.int8]:
         """Fill `tiles`, and return the calls in their phase, with 1 for the minor allele."""
         alleles = self._recoded(calls)
+        first, second = alleles[..., 0], alleles[..., 1]
         unphased = np.zeros(alleles.shape[1], bool)
         if phase_set is not None:
-            differ = (alleles[..., 0] != alleles[..., 1]) & (alleles.min(axis=2) >= 0)
-            unphased = (differ & (phase_set != GIVEN_PHASE)).any(axis=0)
-        self._from_haplotypes(_ODDS.take(alleles + 2), ~unphased, tiles)
-        for samples in _in_lanes(unphased):
+            unphased = ((first + second == 1) & (phase_set != GIVEN_PHASE)).any(axis=0)
+        if not unphased.all():
+            self._from_haplotypes(_ODDS.take(alleles + 2), ~unphased, tiles)
+        for samples in _in_pairs(unphased):
             assert phase_set is not None
-            pairs = np.ascontiguousarray(alleles[:, samples].transpose(1, 0, 2))
-            self._phase(pairs, np.ascontiguousarray(phase_set[:, samples].T), samples, tiles)
-            alleles[:, samples] = pairs.transpose(1, 0, 2)
+            alleles[:, samples] = self._phase(alleles[:, samples], phase_set[:, samples], samples, tiles)
         tiled = in_tiles(alleles.reshape(len(alleles), 2 * len(unphased)), fill=MISSING)
         tiles[:, self._typed] = np.where(tiled >= 0, tiled, tiles[:, self._typed])
         return alleles
 
     def _phase(
-        self, pairs: NDArray[np.int8], phase_set: NDArray[np.int32], samples: list[int], tiles: Floats
-    ) -> None:
-        """Fill the samples' lanes of `tiles`, and put their calls, [sample, typed site, 2], in phase."""
-        first, second = pairs[..., 0], pairs[..., 1]
+        self, calls: NDArray[np.int8], phase_set: NDArray[np.int32], samples: NDArray[np.intp], tiles: Floats
+    ) -> NDArray[np.int8]:
+        """Fill the samples' lanes of `tiles`, and return their calls, [typed site, sample, 2], in phase."""
+        first, second = calls[..., 0], calls[..., 1]
         difference = np.where(first + second == 1, first - second, np.int8(0))
-        half_missing = (first < 0) != (second < 0)
         if (phase_set > 0).any():
             labels = np.unique(phase_set, return_inverse=True)[1].astype(np.int32)
             phase_set = np.where(phase_set > 0, labels + 1, phase_set)
         likelihood = _LIKELIHOODS.reshape(-1, 3).take(4 * first + second + 10, axis=0)
-        phased = self._phaser(reads=False).phase(likelihood, phase_set, difference * (phase_set != UNPHASED))
-        for index, (dosage, minor_first) in enumerate(phased):
-            _sample_lanes(tiles, samples[index])[:] = dosage
-            pair, turned = pairs[index], difference[index] * minor_first < 0
-            # A half-missing call goes to the haplotype that is likelier to carry its allele.
-            if len(half := np.flatnonzero(half_missing[index])):
-                told = np.where(pair[half] < 0, 0.5, pair[half])
-                turned[half] = np.diff(dosage[self._typed[half]]).ravel() * np.diff(told).ravel() < 0
-            pair[turned] = pair[turned, ::-1]
+        given, dosage = difference * (phase_set != UNPHASED), rows(self._site_count)
+        turned = difference * self._phaser(reads=False).phase(likelihood, phase_set, given, dosage) < 0
+        _place(dosage, samples, tiles)
+        # A half-missing call goes to the haplotype that is likelier to carry its allele.
+        site, sample = np.nonzero((first < 0) != (second < 0))
+        told = np.where(calls[site, sample] < 0, 0.5, calls[site, sample])
+        likelier = np.diff(dosage.reshape(-1, PAIRS, 2)[self._typed[site], sample])
+        turned[site, sample] = (likelier * np.diff(told)).ravel() < 0
+        return np.stack([np.where(turned, second, first), np.where(turned, first, second)], axis=2)
 
     def _from_likelihoods(self, phred: Floats, ploidy: NDArray[np.uint8], tiles: Floats) -> NDArray[np.int8]:
         """Fill `tiles`, and return the likeliest alleles at the typed sites, with 1 for the minor allele."""
@@ -169,15 +167,14 @@ class Imputer:
         if not diploid.all():
             odds = 10 ** np.clip((phred[..., 0] - phred[..., 2]) / 10, -np.log10(CERTAIN), np.log10(CERTAIN))
             self._from_haplotypes(np.repeat(odds, 2, axis=1), ~diploid, tiles)
-        for samples in _in_lanes(diploid):
-            own = np.ascontiguousarray(phred[:, samples].transpose(1, 0, 2))
+        for samples in _in_pairs(diploid):
+            own = phred[:, samples]
             own -= np.minimum(np.minimum(own[..., 0], own[..., 1]), own[..., 2])[..., None]
             likelihood = np.exp(np.minimum(own, 100) * np.float32(-np.log(10) / 10))
-            no_phase = np.zeros(own.shape[:2], np.int32)
-            phased = self._phaser(reads=True).phase(likelihood, no_phase, no_phase.astype(np.int8))
-            for sample, (dosage, _) in zip(samples, phased, strict=True):
-                _sample_lanes(tiles, sample)[:] = dosage
-        best = (tiles[:, self._typed] > 0.5).transpose(1, 0, 2).reshape(len(phred), len(tiles) * HALF, 2)
+            no_phase, dosage = np.zeros(own.shape[:2], np.int32), rows(self._site_count)
+            self._phaser(reads=True).phase(likelihood, no_phase, no_phase.astype(np.int8), dosage)
+            _place(dosage, samples, tiles)
+        best = (tiles[:, self._typed] > 0.5).transpose(1, 0, 2).reshape(len(phred), len(tiles) * PAIRS, 2)
         return best[:, : len(ploidy)].astype(np.int8)
 
     def _with_network(self, tiles: Floats, called: NDArray[np.bool_]) -> NDArray[np.uint16]:
@@ -201,11 +198,13 @@ class Imputer:
         return out
 
 
-def _sample_lanes(tiles: Floats, sample: int) -> Floats:
-    """A view [site, 2] of one sample's haplotypes."""
-    return tiles[sample // HALF, :, sample % HALF * 2 : sample % HALF * 2 + 2]
+def _in_pairs(wanted: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
+    """The wanted samples, as many at a time as there are pairs of lanes."""
+    samples = np.flatnonzero(wanted)
+    return [samples[first : first + PAIRS] for first in range(0, len(samples), PAIRS)]
 
 
-def _in_lanes(wanted: NDArray[np.bool_]) -> list[list[int]]:
-    samples = np.flatnonzero(wanted).tolist()
-    return [samples[first : first + LANES] for first in range(0, len(samples), LANES)]
+def _place(dosage: Floats, samples: NDArray[np.intp], tiles: Floats) -> None:
+    """Move each pair of lanes in `dosage` to its sample's place."""
+    for pair, sample in enumerate(samples):
+        tiles[sample // PAIRS].view(np.uint64)[:, sample % PAIRS] = dosage.view(np.uint64)[:, pair]

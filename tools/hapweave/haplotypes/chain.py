@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.haplotypes.groups import Groups, Indexes, owners, starts
+from hapweave.haplotypes.row_tree import RowTree, grow_row_tree
 from hapweave.support.jit import kernel
 
 Floats = NDArray[np.float32]
@@ -32,9 +33,7 @@ class Chain(NamedTuple):
     same_row: Floats  # [group] 1 if the group before is of its row, else 0: sums by row then need no branch
     block_groups: Indexes  # [block] its first group
     share: Floats  # [group] of the panel
-    entry_start: Indexes  # [row]
-    entry_site: Unsigned  # within the block
-    entry_frequency: Floats
+    tree: RowTree
     jump: Floats  # [block]
     from_left: Links
     from_right: Links
@@ -65,9 +64,7 @@ def lay_out(groups: Groups) -> Chain:
         same_row,
         block_groups,
         (groups.size / groups.size[: block_groups[1]].sum()).astype(np.float32),
-        groups.entry_start,
-        groups.entry_site.view(np.uint32),
-        groups.entry_frequency,
+        grow_row_tree(groups),
         groups.jump,
         Links(*_links(*links, True)),
         Links(*_links(*links, False)),

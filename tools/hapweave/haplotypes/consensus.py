@@ -7,67 +7,88 @@ from numpy.typing import NDArray
 
 from hapweave.haplotypes.chain import Floats
 from hapweave.haplotypes.groups import Indexes
-from hapweave.haplotypes.lanes import HALF, LANES, first_half, if_less, lane_sum, load, partner, splat, store
+from hapweave.haplotypes.lanes import (
+    LANES,
+    if_less,
+    leading,
+    load,
+    load_whole,
+    partner,
+    splat,
+    store,
+    store_whole,
+)
+from hapweave.haplotypes.sampling import WHOLE_DOSAGE
 from hapweave.support.jit import inline_kernel, kernel
+
+NOWHERE = 1e9  # sites
 
 
 @inline_kernel
-def _difference(alleles: Floats, row: int) -> Any:
-    return load(alleles, row) - partner(load(alleles, row))
+def _first_less_second(alleles: NDArray[np.uint16], row: int) -> Any:
+    allele = load_whole(alleles, row)
+    return (allele - partner(allele)) * (leading() * 2 - 1)
 
 
 @kernel
-def agree(
-    typed: Indexes,
-    phase_set: Indexes,
-    given: NDArray[np.int8],
-    alleles: Floats,
-    dosages: Floats,
-    minor_first: NDArray[np.int8],
-    out: Floats,
+def vote_on_phase(
+    phase_set: Indexes, given: NDArray[np.int8], alleles: NDArray[np.uint16], minor_first: Floats
 ) -> None:
-    """Average the draws into `out`, [site, 2], each turned to the majority's phase as it goes.
+    """Fill `minor_first`, [typed site, LANES], with the majority's phase, turning each draw to it as it goes.
 
-    `given` and `minor_first` are 1 where the minor allele is on the first haplotype, -1 where it is on the
-    second, else 0. Given phase is kept within each `phase_set`; a negative set is never turned over.
+    That and `given`, [typed site, sample], are 1 where the minor allele is on the first haplotype, -1 where
+    it is on the second, else 0. Given phase is kept within each `phase_set`, and a negative set is never
+    turned over. `alleles`, [draw, typed site, LANES], are replaced by 1 where the draw is turned.
     """
-    sweeps, kept, sites = len(alleles), len(dosages), dosages.shape[1]
-    turn = np.empty((sweeps, LANES), np.float32)  # 1 where a lane is the first haplotype, else -1
-    for sweep in range(sweeps):
-        store(turn, sweep, first_half() * 2 - 1)
-    set_turn = np.zeros(max(phase_set.max(), 0) + 1, np.int8)
+    draws, sites, samples = len(alleles), len(given), given.shape[1]
+    turn = np.ones((draws, LANES), np.float32)
+    set_turn = np.zeros((max(phase_set.max(), 0) + 1, samples), np.int8)
     set_turn[0] = 1
-    done, last = 0, -1
-    for index in range(len(typed) + 1):
-        sign, upto = 1, sites
-        if index < len(typed):
-            unlike, vote = splat(0), splat(0)
-            for sweep in range(sweeps):
-                difference = _difference(alleles, sweep * len(typed) + index)
-                unlike += difference * difference
-                vote += difference * load(turn, sweep)
-            minor_first[index] = 0
-            if lane_sum(unlike) <= sweeps * HALF:
-                continue
-            sign = 1 if lane_sum(vote) >= 0 else -1
-            if given[index]:
-                label = max(phase_set[index], 0)
-                if set_turn[label] == 0:
-                    set_turn[label] = sign * given[index]
-                sign = given[index] * set_turn[label]
-            minor_first[index] = sign
-            # Sites between two heterozygous ones go with the nearer.
-            upto = 0 if last < 0 else (last + typed[index] + 2) // 2
-            last = typed[index]
-        for site in range(done, upto):
-            both, lead = splat(0), splat(0)
-            for sweep in range(kept):
-                dosage = load(dosages, sweep * sites + site)
-                both += dosage
-                lead += dosage * load(turn, sweeps - kept + sweep)
-            out[site, 0] = lane_sum(both + lead) * np.float32(1 / (kept * LANES))
-            out[site, 1] = lane_sum(both - lead) * np.float32(1 / (kept * LANES))
-        done = upto
-        for sweep in range(sweeps if index < len(typed) else 0):
-            difference = _difference(alleles, sweep * len(typed) + index)
-            store(turn, sweep, if_less(difference * difference, 0.5, load(turn, sweep), difference * sign))
+    for site in range(sites):
+        unlike, vote = splat(0), splat(0)
+        for draw in range(draws):
+            difference = _first_less_second(alleles, draw * sites + site)
+            unlike += difference * difference
+            vote += difference * load(turn, draw) * (1 + draw / draws**2)  # later draws break ties
+        store(minor_first, site, if_less(draws / 2, unlike, if_less(vote, 0, -1, 1), 0))
+        for sample in range(samples):
+            voted = minor_first[site, 2 * sample]
+            if given[site, sample] and voted:
+                label = max(phase_set[site, sample], 0)
+                if set_turn[label, sample] == 0:
+                    set_turn[label, sample] = voted * given[site, sample]
+                minor_first[site, 2 * sample : 2 * sample + 2] = given[site, sample] * set_turn[label, sample]
+        for draw in range(draws):
+            agrees = _first_less_second(alleles, draw * sites + site) * load(minor_first, site)
+            store(turn, draw, if_less(agrees * agrees, 0.5, load(turn, draw), agrees))
+            store_whole(alleles, draw * sites + site, if_less(load(turn, draw), 0, 1, 0))
+
+
+@kernel
+def mean_of_draws(
+    typed: Indexes, minor_first: Floats, turned: NDArray[np.uint16], dosages: NDArray[np.uint16], out: Floats
+) -> None:
+    """Average `dosages`, [draw, site, LANES], each `turned` as it is at the nearest heterozygous site."""
+    draws, sites, count = len(dosages), len(out), len(typed)
+    before = np.empty((count + 1, LANES), np.float32)  # the last heterozygous site before each typed one
+    store(before, 0, -NOWHERE)
+    for index in range(count):
+        phase = load(minor_first, index)
+        store(before, index + 1, if_less(phase * phase, 0.5, load(before, index), typed[index]))
+    after, turned_after = splat(NOWHERE), np.zeros((draws, LANES), np.float32)
+    for index in range(count - 1, -2, -1):
+        middle, at = (load(before, index + 1) + after) * 0.5, max(index, 0)
+        for site in range(
+            typed[index] if index >= 0 else 0, typed[index + 1] if index + 1 < count else sites
+        ):
+            total = splat(0)
+            for draw in range(draws):
+                turn = if_less(middle, site, load(turned_after, draw), load_whole(turned, draw * count + at))
+                dosage = load_whole(dosages, draw * sites + site)
+                total += if_less(turn, 0.5, dosage, partner(dosage))
+            store(out, site, total * (1 / (draws * WHOLE_DOSAGE)))
+        phase = load(minor_first, at)
+        after = if_less(phase * phase, 0.5, after, typed[at])
+        for draw in range(draws):
+            turn = load_whole(turned, draw * count + at)
+            store(turned_after, draw, if_less(phase * phase, 0.5, load(turned_after, draw), turn))

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from hapweave.haplotypes.chain import Chain, Floats, Links, Patterns
 from hapweave.haplotypes.lanes import (
     LANES,
-    if_less,
-    lanes_above,
+    greater,
+    lesser,
     load,
     load_rough,
     rows,
@@ -26,17 +26,17 @@ from hapweave.haplotypes.lanes import (
 from hapweave.support.jit import inline_kernel, lean_kernel
 
 LEAST_EMISSION = 1e-12  # keeps products clear of denormal numbers, which are slow
-LEAST_CHANCE = 1e-5  # of a row, for it to count towards dosages
 
 
 class Workspace(NamedTuple):
     """One thread's buffers, each in rows of LANES."""
 
     messages: NDArray[np.uint16]  # [group of the region] in bfloat16
-    weighted: Floats  # [block % 2, group or merge of a block] message times emission; the last stays 0
+    weighted: Floats  # [block % 2, group or merge of a block] message times emission
     emission: Floats  # [pattern of the region]
     row_emission: Floats  # [row of a block]
-    row_mass: Floats  # [row of a block]
+    row_mass: Floats  # [row of a block, and the root]
+    dosage: Floats  # [site of a block]
     products: NDArray[np.float64]  # [pattern of a block]
 
 
@@ -48,13 +48,14 @@ def workspace(chains: Sequence[Chain]) -> Workspace:
 
     block_rows = most(lambda chain: np.diff(chain.row_start))
     merges = most(lambda chain: np.diff([chain.from_left.merge_start, chain.from_right.merge_start]))
-    sources = most(lambda chain: np.diff(chain.block_groups)) + merges + 1
+    sources = most(lambda chain: np.diff(chain.block_groups)) + merges
     return Workspace(
         rows(most(lambda chain: len(chain.share)) // 2 + 1).view(np.uint16).reshape(-1, LANES),
         rows(2 * sources).reshape(2, sources, LANES),
         rows(most(lambda chain: chain.row_start[-1])),
         rows(block_rows),
-        rows(block_rows),
+        rows(block_rows + 1),
+        rows(most(lambda chain: np.diff(chain.site_start))),
         np.zeros((block_rows, LANES)),
     )
 
@@ -71,20 +72,24 @@ def times_odds(product: Any, patterns: Patterns, pattern: int, odds: Floats) -> 
 
 
 @lean_kernel
-def emit(patterns: Patterns, block: int, odds: Floats, space: Workspace) -> None:
+def emit(patterns: Patterns, block: int, odds: Floats, space: Workspace, out: Floats) -> None:
     """Each pattern's likelihood, given the `odds` of the minor allele at the block's typed sites."""
     first, stop = patterns.pattern_start[block], patterns.pattern_start[block + 1]
     # Doubles that start low, because a block's product of odds can pass the range of a float.
     best = splat_double(1e-300)
     for pattern in range(first, stop):
-        product = times_odds(splat_double(1e-130), patterns, pattern, odds)
-        product = if_less(product, 1e300, product, 1e300)
+        product = lesser(times_odds(splat_double(1e-130), patterns, pattern, odds), 1e300)
         store(space.products, pattern - first, product)
-        best = if_less(best, product, product, best)
+        best = greater(best, product)
     scale = 1 / best
     for pattern in range(first, stop):
-        product = load(space.products, pattern - first) * scale
-        store(space.emission, pattern, if_less(product, LEAST_EMISSION, LEAST_EMISSION, product))
+        store(out, pattern, greater(load(space.products, pattern - first) * scale, LEAST_EMISSION))
+
+
+@lean_kernel
+def emit_all(patterns: Patterns, odds: Floats, space: Workspace, out: Floats) -> None:
+    for block in range(len(patterns.typed_start) - 1):
+        emit(patterns, block, odds[patterns.typed_start[block] :], space, out)
 
 
 class Step(NamedTuple):
@@ -159,27 +164,24 @@ def backward(chain: Chain, patterns: Patterns, first: int, space: Workspace) -> 
 
 
 @lean_kernel
-def write_dosages(chain: Chain, block: int, space: Workspace, earlier: int, dosage: Floats) -> None:
-    """The block's minor allele dosages, from each row's posterior mass.
-
-    `dosage` holds the mean of `earlier` estimates, and is left with the mean of one more.
-    """
-    mass, count = space.row_mass, chain.row_start[block + 1] - chain.row_start[block]
-    total = splat(0)
-    for row in range(count):
-        total += load(mass, row)
-    part = np.float32(1 / (earlier + 1))
-    scale, sites = 1 / total, dosage[chain.site_start[block] : chain.site_start[block + 1]]
-    for site in range(len(sites)):
-        store(sites, site, load(sites, site) * (1 - part) if earlier else splat(0))
-    entry_start = chain.entry_start[chain.row_start[block] :]
-    for row in range(count):
-        chance = load(mass, row) * scale
-        if lanes_above(chance, LEAST_CHANCE):
-            chance = if_less(LEAST_CHANCE, chance, chance * part, 0)  # lanes stay independent
-            for entry in range(np.uint32(entry_start[row]), np.uint32(entry_start[row + 1])):
-                site = chain.entry_site[entry]
-                store(sites, site, load(sites, site) + chance * chain.entry_frequency[entry])
+def block_dosages(chain: Chain, block: int, space: Workspace) -> int:
+    """Fill `space.dosage` from the posterior in `space.row_mass`. Returns the number of sites."""
+    tree, mass = chain.tree, space.row_mass
+    dosage = space.dosage[: chain.site_start[block + 1] - chain.site_start[block]]
+    parent = tree.parent[chain.row_start[block] : chain.row_start[block + 1]]
+    store(mass, len(parent), 0)
+    for row in range(len(parent) - 1, -1, -1):
+        above = parent[np.uint32(row)]
+        store(mass, above, load(mass, above) + load(mass, row))
+    for site in range(len(dosage)):
+        store(dosage, site, 0)
+    for change in range(np.uint32(tree.change_start[block]), np.uint32(tree.change_start[block + 1])):
+        at = tree.change_site[change]
+        store(dosage, at, load(dosage, at) + load(mass, tree.change_row[change]) * tree.change[change])
+    scale = 1 / load(mass, len(parent))
+    for site in range(len(dosage)):
+        store(dosage, site, lesser(greater(load(dosage, site) * scale, 0), 1))
+    return len(dosage)
 
 
 @lean_kernel
@@ -191,26 +193,20 @@ def forward_backward(
     stop: int,
     space: Workspace,
     earlier: int,
-    dosage: Floats | None,
+    mean: Floats,
 ) -> None:
-    """Add to `dosage`, [site, LANES], as `write_dosages` does, in blocks `first` to `stop`.
+    """Add the dosages of blocks `first` to `stop` to `mean`, [site, LANES], which is of `earlier` estimates.
 
-    `odds`, [typed site, LANES], is the likelihood of the minor allele over that of the major. Without
-    `dosage`, `space.messages` is left with each group's posterior mass instead.
+    `odds`, [typed site, LANES], is the likelihood of the minor allele over that of the major.
     """
-    for block in range(len(chain.site_start) - 1):
-        emit(patterns, block, odds[patterns.typed_start[block] :], space)
+    emit_all(patterns, odds, space, space.emission)
     backward(chain, patterns, first, space)
-    total = splat(1)
+    total, part = splat(1), np.float32(1 / (earlier + 1))
     for block in range(stop):
         step = approach(chain, chain.from_left, block, block - 1, total, space)
         start, end = chain.block_groups[block], chain.block_groups[block + 1]
-        stored, share, row, same_row = (
-            space.messages[start:],
-            chain.share[start:end],
-            chain.row[start:],
-            chain.same_row[start:],
-        )
+        stored, share = space.messages[start:], chain.share[start:end]
+        row, same_row = chain.row[start:], chain.same_row[start:]
         spread_emission(chain, patterns, block, space)
         weighted, emission = space.weighted[block % 2], space.row_emission
         total, mass, row_mass = splat(0), splat(0), space.row_mass
@@ -219,11 +215,10 @@ def forward_backward(
             store(weighted, group, message)
             message *= share[group]
             total += message
-            message *= load_rough(stored, group)
-            if dosage is None:
-                store_rough(stored, group, message)
-            else:
-                mass = mass * same_row[group] + message
-                store(row_mass, row[group], mass)
-        if dosage is not None and block >= first:
-            write_dosages(chain, block, space, earlier, dosage)
+            mass = mass * same_row[group] + message * load_rough(stored, group)
+            store(row_mass, row[group], mass)
+        if block >= first:
+            dosage, sites = space.dosage, mean[chain.site_start[block] :]
+            for site in range(block_dosages(chain, block, space)):
+                before = load(sites, site) if earlier else splat(0)
+                store(sites, site, before + (load(dosage, site) - before) * part)

@@ -13,13 +13,13 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.extending import models, overload, register_model
+from numba.extending import models, overload, register_jitable, register_model
 from numpy.typing import NDArray
 
 intrinsic: Any = extending.intrinsic  # its stub takes the typing context for an argument of the call
 
 LANES = 16
-HALF = LANES // 2
+PAIRS = LANES // 2
 _CACHE_LINE = 64
 _INTS = ir.VectorType(ir.IntType(32), LANES)
 _SHORTS = ir.VectorType(ir.IntType(16), LANES)
@@ -60,8 +60,11 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any, wanted: LanesT
     if isinstance(kind, LanesType):
         convert = builder.fpext if wanted == _doubles else builder.fptrunc
         return value if kind == wanted else convert(value, wanted.vector)
-    scalar = context.cast(builder, value, kind, wanted.number)
-    first = builder.insert_element(wanted.vector(ir.Undefined), scalar, ir.IntType(32)(0))
+    return _in_all_lanes(builder, context.cast(builder, value, kind, wanted.number))
+
+
+def _in_all_lanes(builder: Any, scalar: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(scalar.type, LANES)(ir.Undefined), scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, _INTS([0] * LANES))
 
 
@@ -126,6 +129,16 @@ def store_rough(_typing: Any, array: Any, row: Any, value: Any) -> Any:
 
 
 @intrinsic
+def load_whole(_typing: Any, array: Any, row: Any) -> Any:
+    """Load from a uint16 array."""
+
+    def decode(builder: Any, whole: Any) -> Any:
+        return builder.sitofp(builder.zext(whole, _INTS), _singles.vector)
+
+    return _loading(array, row, _SHORTS, decode)
+
+
+@intrinsic
 def store_whole(_typing: Any, array: Any, row: Any, value: Any) -> Any:
     """Store into a uint16 array. Fractions are cut off."""
 
@@ -148,39 +161,44 @@ def splat_double(_typing: Any, value: Any) -> Any:
 
 
 @intrinsic
-def first_half(_typing: Any) -> Any:
-    """1 in the first half of the lanes and 0 in the second."""
-    return _computing(_singles, (), lambda _builder: _singles.vector([1.0] * HALF + [0.0] * HALF))
+def leading(_typing: Any) -> Any:
+    """1 in the first lane of each pair and 0 in the second."""
+    return _computing(_singles, (), lambda _builder: _singles.vector([1.0, 0.0] * PAIRS))
 
 
-def _rotated(builder: Any, vector: Any, by: int) -> Any:
-    return builder.shuffle_vector(vector, vector, _INTS([(lane + by) % LANES for lane in range(LANES)]))
+def _exchanged(builder: Any, vector: Any, apart: int) -> Any:
+    return builder.shuffle_vector(vector, vector, _INTS([lane ^ apart for lane in range(LANES)]))
 
 
 @intrinsic
 def partner(_typing: Any, value: Any) -> Any:
-    """The two halves exchanged. Where lanes hold pairs of haplotypes, that is each one's other haplotype."""
-    return _computing(value, (value,), lambda builder, vector: _rotated(builder, vector, HALF))
+    """Each pair's lanes exchanged. Where a pair holds a sample, that is each lane's other haplotype."""
+    return _computing(value, (value,), lambda builder, vector: _exchanged(builder, vector, 1))
+
+
+@intrinsic
+def tagged(_typing: Any, value: Any, tag: Any, mask: Any) -> Any:
+    """`value` with the low bits in `mask` replaced by `tag`, which then follows it through a sort."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        tags, masks = (
+            _in_all_lanes(builder, context.cast(builder, arguments[at], signature.args[at], types.int32))
+            for at in (1, 2)
+        )
+        kept = builder.and_(builder.bitcast(arguments[0], _INTS), builder.not_(masks))
+        return builder.bitcast(builder.or_(kept, tags), _singles.vector)
+
+    return _singles(value, tag, mask), generate
 
 
 @intrinsic
 def lane_sum(_typing: Any, value: Any) -> Any:
     def add_up(builder: Any, total: Any) -> Any:
-        for by in (8, 4, 2, 1):
-            total = builder.fadd(total, _rotated(builder, total, by))
+        for apart in (8, 4, 2, 1):
+            total = builder.fadd(total, _exchanged(builder, total, apart))
         return builder.extract_element(total, ir.IntType(32)(0))
 
     return _computing(value.number, (value,), add_up)
-
-
-@intrinsic
-def lanes_above(_typing: Any, value: Any, bound: Any) -> Any:
-    """A bit for each lane in which `value` is above `bound`."""
-
-    def compare(builder: Any, value: Any, bound: Any) -> Any:
-        return builder.bitcast(builder.fcmp_ordered(">", value, bound), ir.IntType(LANES))
-
-    return _computing(types.uint16, (value, bound), compare)
 
 
 @intrinsic
@@ -191,6 +209,16 @@ def if_less(_typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> A
         return builder.select(builder.fcmp_ordered("<", *vectors[:2]), *vectors[2:])
 
     return _computing(_widest(left, right, then, otherwise), (left, right, then, otherwise), choose)
+
+
+@register_jitable(forceinline=True)
+def lesser(one: Any, other: Any) -> Any:
+    return if_less(one, other, one, other)
+
+
+@register_jitable(forceinline=True)
+def greater(one: Any, other: Any) -> Any:
+    return if_less(other, one, one, other)
 
 
 def _define(instruction: str, *operations: Callable[..., Any]) -> None:

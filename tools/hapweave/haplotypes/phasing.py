@@ -1,23 +1,20 @@
 """Phasing and imputing diploid samples from genotype likelihoods."""
 
-from collections.abc import Iterator
+import threading
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.haplotypes.chain import Floats
-from hapweave.haplotypes.consensus import agree
-from hapweave.haplotypes.forward_backward import forward_backward
+from hapweave.haplotypes.consensus import mean_of_draws, vote_on_phase
 from hapweave.haplotypes.groups import Indexes
-from hapweave.haplotypes.lanes import rows
-from hapweave.haplotypes.pairs import prepare_pairs
-from hapweave.haplotypes.posterior import ERROR, Posterior, in_tiles, new_tiles
-from hapweave.haplotypes.sampling import sample_pairs
-from hapweave.haplotypes.thinning import choose_groups, room_for, thin
+from hapweave.haplotypes.lanes import LANES, rows
+from hapweave.haplotypes.pairs import room_for_pairs
+from hapweave.haplotypes.posterior import ERROR, Posterior, new_tiles
+from hapweave.haplotypes.sampling import Sampler, sample_paths
 
-# How far a heterozygous call favours the minor allele when groups are ranked. At 1 it would leave out those
-# of the other haplotype.
+# How far a heterozygous call favours the minor allele at the start. At 1 it would hide the other haplotype.
 MINOR_FAVOUR = 0.3
 LONE_WEIGHT = 0.4  # below 1, as the frequencies of neighbouring groups already explain most lone alleles
 MOST_ERROR = 0.1
@@ -25,88 +22,87 @@ MOST_ERROR = 0.1
 
 @dataclass(frozen=True)
 class Effort:
-    """The chains pass from one set of groups to the next, making an equal part of the `sweeps` in each."""
+    """At each stage the sampler passes to the next set of groups."""
 
-    sweeps: int
-    burn_in: int  # further sweeps at the start, which vote on the phase but give no dosages
-    share: float  # of a block's groups that a sample keeps
+    stages: int
+    sweeps: int  # a stage
+    burn_in: int  # the first sweeps vote on the phase but give no dosages
     least_error: float  # of an allele. Calls have errors of their own, which likelihoods already allow for
 
 
-FOR_CALLS = Effort(sweeps=6, burn_in=1, share=0.23, least_error=2e-3)
-FOR_READS = Effort(sweeps=12, burn_in=3, share=1.0, least_error=1e-4)
+FOR_CALLS = Effort(stages=6, sweeps=2, burn_in=1, least_error=2e-3)
+FOR_READS = Effort(stages=24, sweeps=2, burn_in=4, least_error=1e-4)
 
 
 class Phaser:
-    """For one thread. Every sample meets the same random numbers, so none depends on another."""
+    """Threads may share it. Every sample meets the same random numbers, so none depends on another."""
 
     def __init__(
         self, posterior: Posterior, frequency: Floats, lone: NDArray, effort: Effort, seed: int
     ) -> None:
         """At each typed site, the minor allele's `frequency` and the share of `lone_alleles`."""
         self._posterior, self._typed, self._effort = posterior, posterior.typed.astype(np.int32), effort
-        chains = posterior.chains
-        self._other_odds = (frequency / (1 - frequency)) ** np.float32(MINOR_FAVOUR)
-        self._chosen = [np.empty(len(chain.share), np.uint16) for chain in chains]
-        self._thinned = room_for(chains, posterior.patterns)
-        error = np.minimum(effort.least_error + LONE_WEIGHT * lone, MOST_ERROR).astype(np.float32)
-        self._pairs = prepare_pairs(chains, posterior.patterns, error, seed)
-        self._sweeps = -(-effort.sweeps // len(chains))
-        self._evidence = rows(len(self._typed))
-        self._alleles = new_tiles(effort.burn_in + self._sweeps * len(chains), len(self._typed))
-        self._dosages = new_tiles(self._sweeps * len(chains), chains[0].site_start[-1])
+        self._other_odds = ((frequency / (1 - frequency)) ** np.float32(MINOR_FAVOUR))[:, None]
+        self._error = np.minimum(effort.least_error + LONE_WEIGHT * lone, MOST_ERROR).astype(np.float32)
+        draws = 2 * (len(self._typed) + max(len(chain.site_start) for chain in posterior.chains))
+        self._noise = np.random.default_rng(seed).random((effort.stages, effort.sweeps, draws), np.float32)
+        self._local = threading.local()
 
     def phase(
-        self, likelihood: Floats, phase_set: Indexes, given: NDArray[np.int8]
-    ) -> Iterator[tuple[Floats, NDArray[np.int8]]]:
-        """For each sample, minor allele dosages [site, 2] and the typed sites' phase, as `agree` has it.
+        self, likelihood: Floats, phase_set: Indexes, given: NDArray[np.int8], dosage: Floats
+    ) -> NDArray[np.int8]:
+        """Fill `dosage`, [site, LANES], and return the typed sites' phase, as `vote_on_phase` has it.
 
-        `likelihood` is [sample, typed site, copies of the minor allele], with a greatest value of 1 at each,
-        for at most LANES samples.
+        `likelihood` is [typed site, sample, copies of the minor allele], with a greatest value of 1 at each,
+        for the samples of one tile.
         """
-        self._choose_groups(likelihood)
-        for sample in range(len(likelihood)):
-            self._sample(likelihood[sample], sample)
-            dosage, minor_first = (
-                np.empty((self._dosages.shape[1], 2), np.float32),
-                np.empty_like(given[sample]),
-            )
-            agree(
-                self._typed,
-                phase_set[sample],
-                given[sample],
-                self._alleles,
-                self._dosages,
-                minor_first,
-                dosage,
-            )
-            yield dosage, minor_first
+        posterior, effort, samples = self._posterior, self._effort, likelihood.shape[1]
+        sampler, alleles, dosages = self._buffers()
+        self._start(likelihood, sampler)
+        for stage, noise in enumerate(self._noise):
+            number = stage % len(posterior.chains)
+            first, stop = stage * effort.sweeps, (stage + 1) * effort.sweeps
+            kept = dosages[max(first - effort.burn_in, 0) : max(stop - effort.burn_in, 0)]
+            tables = posterior.chains[number], posterior.patterns[number], sampler, posterior.space
+            sample_paths(*tables, samples, noise, alleles[first:stop], kept)
+        minor_first = rows(len(self._typed))
+        vote_on_phase(np.ascontiguousarray(phase_set), np.ascontiguousarray(given), alleles, minor_first)
+        mean_of_draws(self._typed, minor_first, alleles[effort.burn_in :], dosages, dosage)
+        return minor_first[:, : 2 * samples : 2].astype(np.int8)
 
-    def _choose_groups(self, likelihood: Floats) -> None:
-        if_major, if_minor = (
-            likelihood[..., own] + likelihood[..., own + 1] * self._other_odds for own in (0, 1)
-        )
-        [odds] = in_tiles(((if_minor + ERROR * if_major) / (if_major + ERROR * if_minor)).T, fill=1)
-        space, effort = self._posterior.space, self._effort
-        for chain, patterns, chosen in zip(
-            self._posterior.chains, self._posterior.patterns, self._chosen, strict=True
-        ):
-            forward_backward(chain, patterns, odds, 0, len(chain.site_start) - 1, space, 0, None)
-            choose_groups(chain, space.messages, effort.share, chosen)
+    def _start(self, likelihood: Floats, sampler: Sampler) -> None:
+        """Begin with what the genotypes say of a haplotype, whatever the other is."""
+        lanes = 2 * likelihood.shape[1]
+        sampler.likelihood[..., lanes:] = 1
+        for haplotype in range(2):
+            sampler.likelihood[..., haplotype:lanes:2] = likelihood.transpose(0, 2, 1)
+        none, one, two = sampler.likelihood.transpose(1, 0, 2)
+        sampler.best_odds[:] = _odds(np.maximum(none, one), np.maximum(one, two))
+        sampler.evidence[:] = _odds(none + one * self._other_odds, one + two * self._other_odds)
 
-    def _sample(self, likelihood: Floats, lane: int) -> None:
-        posterior, effort = self._posterior, self._effort
-        nowhere = posterior.space.weighted.shape[1] - 1
-        for number, thinned in enumerate(self._thinned):
-            thin(
-                posterior.chains[number],
-                posterior.patterns[number],
-                self._chosen[number],
-                lane,
-                nowhere,
-                thinned,
+    def _buffers(self) -> tuple[Sampler, NDArray[np.uint16], NDArray[np.uint16]]:
+        """This thread's sampler, and room for its draws of the alleles and the dosages."""
+        if not hasattr(self._local, "buffers"):
+            space, typed, effort = self._posterior.space, len(self._typed), self._effort
+            block_rows, sweeps = len(space.row_mass), effort.stages * effort.sweeps
+            sampler = Sampler(
+                self._error,
+                new_tiles(typed, 3),
+                rows(typed),
+                rows(len(space.emission)),
+                rows(typed),
+                rows(block_rows),
+                rows(block_rows),
+                room_for_pairs(block_rows, len(space.dosage)),
             )
-            start, stop = number * self._sweeps, (number + 1) * self._sweeps
-            alleles = self._alleles[start + effort.burn_in * (number > 0) : stop + effort.burn_in]
-            tables = thinned.chain, thinned.patterns, self._pairs, posterior.space
-            sample_pairs(*tables, likelihood, number, self._evidence, alleles, self._dosages[start:stop])
+            sites = self._posterior.chains[0].site_start[-1]
+            self._local.buffers = (
+                sampler,
+                np.empty((sweeps, typed, LANES), np.uint16),
+                np.empty((sweeps - effort.burn_in, sites, LANES), np.uint16),
+            )
+        return self._local.buffers
+
+
+def _odds(if_major: Floats, if_minor: Floats) -> Floats:
+    return (if_minor + ERROR * if_major) / (if_major + ERROR * if_minor)
