@@ -38,14 +38,14 @@ from hapweave.agic.models.palette import (
 from hapweave.agic.models.steps import Pointer, level, log2, step, widen
 from hapweave.support.jit import kernel
 
-SITES = 64  # earlier sites that vote, each once as it is and once with its alleles exchanged
+SITES = 32  # earlier sites that vote, each once as it is and once with its alleles exchanged
 SITE_STEPS = 2 * SITES // VOTERS
 WINDOW = 256  # earlier samples that vote
 CELLS = 1 << 12  # of a table of contexts
 TABLES = 6
 RISKS = 1 << 16  # counters of surprises
 # Chances of a surprise, in 1/65536. Below CALM a counter codes the flag, and below DOUBTFUL a mixer.
-LEAST_RISK, CALM, DOUBTFUL = 16, 300, 5000
+LEAST_RISK, CALM, DOUBTFUL = 16, 300, 8000
 FEWEST_VOTERS = 32  # the samples before this one are always coded in full
 ROW, HAD_OTHERS = OTHER, OTHER + 1  # the registers before them hold the last palette
 IS_SURPRISE, IS_MINOR, IS_HETEROZYGOUS, IS_GAP, PALETTE, ANY_OTHER, IS_OTHER, OTHER_BYTE = range(8)  # mixers
@@ -402,11 +402,9 @@ def _code_rows(
             _count_surprise(counter, surprise)
             if asks_mixer:
                 learn(mixer_at(mixers, IS_SURPRISE), features, 0, chance, surprise)
-            if known and varies:  # a call that was all but certain would teach the panels little
-                if surprise or risk >= CALM:
-                    _settle(weights, votes, steps, by_sample, role, 7, 8)
-                if surprise or risk >= CALM // 3:
-                    _settle(site_weights, site_votes, SITE_STEPS, by_site, role, 3, 32)
+            if known and varies and (surprise or risk >= CALM):  # a near certainty teaches the panels little
+                _settle(weights, votes, steps, by_sample, role, 7, 8)
+                _settle(site_weights, site_votes, SITE_STEPS, by_site, role, 3, 32)
 
             vote = role if known else guess  # a call that is not known votes with its guess
             cast_vote(votes, column & WINDOW - 1, 1 << vote | (not known) << 3)
