@@ -14,7 +14,7 @@ from hapweave.grud.model import Model
 from hapweave.grud.network import Session
 from hapweave.haplotypes.chain import Floats
 from hapweave.haplotypes.groups import lone_alleles
-from hapweave.haplotypes.lanes import LANES, PAIRS, rows
+from hapweave.haplotypes.lanes import LANES, PAIRS
 from hapweave.haplotypes.posterior import CERTAIN, Posterior, in_tiles, new_tiles
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ class Imputer:
             unphased = ((first + second == 1) & (phase_set != GIVEN_PHASE)).any(axis=0)
         if not unphased.all():
             self._from_haplotypes(_ODDS.take(alleles + 2), ~unphased, tiles)
-        for samples in _in_pairs(unphased):
+        if len(samples := np.flatnonzero(unphased)):
             assert phase_set is not None
             alleles[:, samples] = self._phase(alleles[:, samples], phase_set[:, samples], samples, tiles)
         tiled = in_tiles(alleles.reshape(len(alleles), 2 * len(unphased)), fill=MISSING)
@@ -150,13 +150,18 @@ class Imputer:
             labels = np.unique(phase_set, return_inverse=True)[1].astype(np.int32)
             phase_set = np.where(phase_set > 0, labels + 1, phase_set)
         likelihood = _LIKELIHOODS.reshape(-1, 3).take(4 * first + second + 10, axis=0)
-        given, dosage = difference * (phase_set != UNPHASED), rows(self._site_count)
-        turned = difference * self._phaser(reads=False).phase(likelihood, phase_set, given, dosage) < 0
-        _place(dosage, samples, tiles)
+        turned = np.empty(difference.shape, bool)
+        for phased in self._phaser(reads=False).phase(
+            likelihood, phase_set, difference * (phase_set != UNPHASED)
+        ):
+            turned[:, phased.samples] = difference[:, phased.samples] * phased.minor_first < 0
+            _place(phased.dosage, samples[phased.samples], tiles)
         # A half-missing call goes to the haplotype that is likelier to carry its allele.
         site, sample = np.nonzero((first < 0) != (second < 0))
         told = np.where(calls[site, sample] < 0, 0.5, calls[site, sample])
-        likelier = np.diff(dosage.reshape(-1, PAIRS, 2)[self._typed[site], sample])
+        likelier = np.diff(
+            _by_pair(tiles)[samples[sample] // PAIRS, self._typed[site], samples[sample] % PAIRS]
+        )
         turned[site, sample] = (likelier * np.diff(told)).ravel() < 0
         return np.stack([np.where(turned, second, first), np.where(turned, first, second)], axis=2)
 
@@ -167,13 +172,13 @@ class Imputer:
         if not diploid.all():
             odds = 10 ** np.clip((phred[..., 0] - phred[..., 2]) / 10, -np.log10(CERTAIN), np.log10(CERTAIN))
             self._from_haplotypes(np.repeat(odds, 2, axis=1), ~diploid, tiles)
-        for samples in _in_pairs(diploid):
+        if len(samples := np.flatnonzero(diploid)):
             own = phred[:, samples]
             own -= np.minimum(np.minimum(own[..., 0], own[..., 1]), own[..., 2])[..., None]
             likelihood = np.exp(np.minimum(own, 100) * np.float32(-np.log(10) / 10))
-            no_phase, dosage = np.zeros(own.shape[:2], np.int32), rows(self._site_count)
-            self._phaser(reads=True).phase(likelihood, no_phase, no_phase.astype(np.int8), dosage)
-            _place(dosage, samples, tiles)
+            no_phase = np.zeros(own.shape[:2], np.int32)
+            for phased in self._phaser(reads=True).phase(likelihood, no_phase, no_phase.astype(np.int8)):
+                _place(phased.dosage, samples[phased.samples], tiles)
         best = (tiles[:, self._typed] > 0.5).transpose(1, 0, 2).reshape(len(phred), len(tiles) * PAIRS, 2)
         return best[:, : len(ploidy)].astype(np.int8)
 
@@ -198,10 +203,8 @@ class Imputer:
         return out
 
 
-def _in_pairs(wanted: NDArray[np.bool_]) -> list[NDArray[np.intp]]:
-    """The wanted samples, as many at a time as there are pairs of lanes."""
-    samples = np.flatnonzero(wanted)
-    return [samples[first : first + PAIRS] for first in range(0, len(samples), PAIRS)]
+def _by_pair(tiles: Floats) -> Floats:
+    return tiles.reshape(*tiles.shape[:-1], PAIRS, 2)
 
 
 def _place(dosage: Floats, samples: NDArray[np.intp], tiles: Floats) -> None:

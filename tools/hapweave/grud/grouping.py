@@ -14,16 +14,13 @@ from hapweave.haplotypes.shuffle import longest_stretches, shuffled
 from hapweave.haplotypes.splitting import build_groups
 from hapweave.support.threads import ordered_map
 
-WIDEST_BLOCK = 92  # sites, on average
 MAP_SHARE = 1 / 3
-MOST_BLOCK_SITES = 140  # where the map is cold; wider blocks than the usual may have as many times more
 FEW_GROUPS = 130_000  # a region with fewer is quick whatever its block width
 # The share of the squared error that halving the blocks must remove: with few groups, and with many.
 WORTH_HALVING = (0.02, 0.2)
 # Past these numbers of haplotypes, each grows with the square root of the panel, so that the work does not.
 BLOCKS_WIDEN_FROM = 6000
 GROUPS_ENLARGE_FROM = 50_000
-TUNING_HAPLOTYPES = 192
 READ_OUT_PATHS = 2000
 
 
@@ -31,20 +28,14 @@ READ_OUT_PATHS = 2000
 class Recipe:
     distance: NDArray[np.float64]  # [site] in average spacings: partly by count of sites, partly by the map
     least: int
-    width: float = WIDEST_BLOCK
+    width: float
     rate: float = 1e-3  # jumps a unit of distance
     gap: float | None = None  # between a haplotype's crossovers, in units of distance; None does not shuffle
     threads: int = 1
 
     def blocks(self, offset: float = 0) -> Indexes:
         first = np.unique((self.distance / self.width + offset).astype(np.int64), return_index=True)[1]
-        bounds = np.append(first, len(self.distance))
-        pieces = -(-np.diff(bounds) // int(MOST_BLOCK_SITES * max(1, self.width / WIDEST_BLOCK)))
-        cuts = [
-            np.linspace(bounds[block], bounds[block + 1], pieces[block], endpoint=False)
-            for block in range(len(first))
-        ]
-        return np.concatenate([*cuts, bounds[-1:]]).astype(np.int32)
+        return np.append(first, len(self.distance)).astype(np.int32)
 
     def jump(self, site_start: Indexes) -> NDArray[np.float32]:
         middle = np.add.reduceat(self.distance, site_start[:-1]) / np.diff(site_start)
@@ -69,6 +60,7 @@ def fit_recipe(
     odds: NDArray[np.float32],
     along: NDArray,
     settings: Settings,
+    widest: int,
     rng: np.random.Generator,
     threads: int,
 ) -> Recipe:
@@ -81,12 +73,11 @@ def fit_recipe(
     recipe = Recipe(
         np.arange(sites) * (1 - MAP_SHARE) + by_map * MAP_SHARE,
         round(settings.min_group * enlarging) if settings.min_group > 1 else 1,
-        WIDEST_BLOCK * widening,
+        widest * widening,
         threads=threads,
     )
     if not held_out.size:
-        return replace(recipe, width=WIDEST_BLOCK / 8, gap=sites / 2 if settings.shuffle else None)
-    held_out, odds = held_out[:, :TUNING_HAPLOTYPES], odds[:, :TUNING_HAPLOTYPES]
+        return replace(recipe, width=widest / 8, gap=sites / 2 if settings.shuffle else None)
 
     recipe, groups, error = _fit_rate(recipe, panel, held_out, odds, rng)
     while recipe.width > 1:

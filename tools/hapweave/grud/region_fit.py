@@ -29,7 +29,6 @@ ONE_HELD_OUT_IN = 8
 MOST_HELD_OUT = 1024  # haplotypes that are scored
 FEWEST_FOR_NETWORK = 8  # held-out haplotypes
 FEWEST_CARRIERS = 8  # held-out copies of the minor allele for a site's r2 to be stated
-FEWEST_COPIES = 5  # of the minor allele in the panel, for the network to have a share
 COMMON = 0.005  # MAF
 SHARE_PRIOR = 20.0  # a MAF bin whose squared changes sum to less says little about its own share
 PATCH_BLOCKS = 2.8
@@ -76,8 +75,11 @@ class RegionFit:
         self._train_sample, self._held_sample = panel.sample_of[~held], panel.sample_of[scored]
         odds = simulate_odds(self._held_out, self._maf, panel.typed, rng)
         along = panel.sites.pos if panel.centimorgans is None else panel.centimorgans
-        carriers = list_carriers(self._train)
-        self._recipe = fit_recipe(carriers, self._held_out, odds, along, settings, rng, threads)
+        carriers, widest = (
+            list_carriers(self._train),
+            settings.any_width if self._refines else settings.array_width,
+        )
+        self._recipe = fit_recipe(carriers, self._held_out, odds, along, settings, widest, rng, threads)
         self._untyped = ~is_called(odds[self._core])
         self._by_groups = group_dosages(self._recipe.build(carriers, self._count, rng), odds)
         self._train_copies = carriers.copies[self._core]
@@ -209,18 +211,17 @@ class RegionFit:
 
     def _fit_share(self, start: NDArray[np.float32], goal: NDArray[np.float32]) -> NDArray[np.float32]:
         """How far to go from `start` to `goal`: least squares by MAF bin, drawn towards that of all bins."""
-        change, error = (goal - start) * self._untyped, self._held_out[self._core] - start
-        bins = maf_bin(self._maf[self._core])
+        # Sites count by their copies in training, as they will for a user. One whose few carriers were held
+        # out is beyond the groups, and would make the fit distrust them.
+        counted = self._untyped & (self._train_copies >= self._settings.min_group)[:, None]
+        change, error = (goal - start) * counted, self._held_out[self._core] - start
+        bins = maf_bin(self._train_copies / self._train.shape[1])
         gain, spread = (
             np.bincount(bins, np.einsum("sh,sh->s", change, other), len(MAF_EDGES))
             for other in (error, change)
         )
         share = (gain + SHARE_PRIOR * gain.sum() / (spread.sum() + SHARE_PRIOR)) / (spread + SHARE_PRIOR)
-        by_site: NDArray[np.float32] = np.zeros(len(bins), np.float32)
-        # Holding a carrier out of so few cripples the groups, which would make the fit distrust them.
-        copies = np.round(self._maf[self._core] * len(self._panel.sample_of))
-        applies = self._untyped.any(axis=1) & (copies >= FEWEST_COPIES)
-        return np.multiply(np.clip(share, 0, 1)[bins], applies, out=by_site)
+        return (np.clip(share, 0, 1)[bins] * counted.any(axis=1)).astype(np.float32)
 
     def _validated_r2(self, dosage: NDArray[np.float32]) -> NDArray[np.float32] | None:
         if self._refines or not self._held_out.size:

@@ -19,8 +19,10 @@ class Settings:
     min_allele_count: int = 3
     shuffle: bool = True
     shuffle_gap: float = 2.7  # between crossovers, in longest stretches that spell a typical stranger
-    array_groupings: int = 2  # sets of groups, whose dosages are averaged
+    array_groupings: int = 3  # sets of groups, whose dosages are averaged
     any_groupings: int = 4
+    array_width: int = 120  # sites in a block, on average, unless fewer do much better
+    any_width: int = 92
     gamma: float = 0.0
     discriminator: bool = False
     epochs: int = 18

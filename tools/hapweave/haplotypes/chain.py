@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.haplotypes.groups import Groups, Indexes, owners, starts
-from hapweave.haplotypes.row_tree import RowTree, grow_row_tree
+from hapweave.haplotypes.row_changes import RowChanges, find_row_changes
 from hapweave.support.jit import kernel
 
 Floats = NDArray[np.float32]
-Unsigned = NDArray[np.uint32]  # numba checks a signed index for being negative at every use
+Unsigned = NDArray[np.unsignedinteger]  # numba checks a signed index for being negative at every use
 
 
 class Links(NamedTuple):
@@ -33,7 +33,7 @@ class Chain(NamedTuple):
     same_row: Floats  # [group] 1 if the group before is of its row, else 0: sums by row then need no branch
     block_groups: Indexes  # [block] its first group
     share: Floats  # [group] of the panel
-    tree: RowTree
+    changes: RowChanges
     jump: Floats  # [block]
     from_left: Links
     from_right: Links
@@ -57,27 +57,39 @@ def lay_out(groups: Groups) -> Chain:
     same_row = np.ones(len(groups.size), np.float32)
     same_row[groups.group_start[:-1]] = 0
     links = (block_groups, groups.size, groups.link_start, groups.link_target, groups.link_count)
+    # Smaller tables are faster. A block has no more groups than links, nor more merges.
+    counts = 2 * np.diff(groups.link_start[block_groups]), np.diff(block_groups), np.diff(groups.site_start)
+    index = np.empty(0, np.uint16 if np.max(counts) < 2**16 else np.uint32)
     return Chain(
         groups.site_start,
         groups.row_start,
-        np.repeat(row.astype(np.uint32), np.diff(groups.group_start)),
+        np.repeat(row.astype(index.dtype), np.diff(groups.group_start)),
         same_row,
         block_groups,
         (groups.size / groups.size[: block_groups[1]].sum()).astype(np.float32),
-        grow_row_tree(groups),
+        find_row_changes(groups, index),
         groups.jump,
-        Links(*_links(*links, True)),
-        Links(*_links(*links, False)),
+        Links(*_links(*links, True, index)),
+        Links(*_links(*links, False, index)),
     )
 
 
 @kernel
 def _links(
-    block_groups: Indexes, size: Indexes, start: Indexes, target: Indexes, count: Indexes, from_left: bool
+    block_groups: Indexes,
+    size: Indexes,
+    start: Indexes,
+    target: Indexes,
+    count: Indexes,
+    from_left: bool,
+    index: Unsigned,
 ) -> tuple[Unsigned, Floats, Indexes, Unsigned, Floats]:
-    source, weight = np.zeros((len(size), 2), np.uint32), np.zeros((len(size), 2), np.float32)
+    source, weight = np.zeros((len(size), 2), index.dtype), np.zeros((len(size), 2), np.float32)
     merge_start = np.zeros(len(block_groups), np.int32)
-    merge_source, merge_weight = np.empty((len(target), 2), np.uint32), np.empty((len(target), 2), np.float32)
+    merge_source, merge_weight = (
+        np.empty((len(target), 2), index.dtype),
+        np.empty((len(target), 2), np.float32),
+    )
     merges = 0
     for left in range(len(block_groups) - 2):
         block, neighbour = (left + 1, left) if from_left else (left, left + 1)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from hapweave.haplotypes.chain import Chain, Floats, Links, Patterns
 from hapweave.haplotypes.lanes import (
     LANES,
+    double_rows,
     greater,
     lesser,
     load,
@@ -35,7 +36,7 @@ class Workspace(NamedTuple):
     weighted: Floats  # [block % 2, group or merge of a block] message times emission
     emission: Floats  # [pattern of the region]
     row_emission: Floats  # [row of a block]
-    row_mass: Floats  # [row of a block, and the root]
+    mass_up_to: Floats  # [row of a block] the posterior of it and the rows before
     dosage: Floats  # [site of a block]
     products: NDArray[np.float64]  # [pattern of a block]
 
@@ -54,9 +55,9 @@ def workspace(chains: Sequence[Chain]) -> Workspace:
         rows(2 * sources).reshape(2, sources, LANES),
         rows(most(lambda chain: chain.row_start[-1])),
         rows(block_rows),
-        rows(block_rows + 1),
+        rows(block_rows),
         rows(most(lambda chain: np.diff(chain.site_start))),
-        np.zeros((block_rows, LANES)),
+        double_rows(block_rows),
     )
 
 
@@ -165,23 +166,22 @@ def backward(chain: Chain, patterns: Patterns, first: int, space: Workspace) -> 
 
 @lean_kernel
 def block_dosages(chain: Chain, block: int, space: Workspace) -> int:
-    """Fill `space.dosage` from the posterior in `space.row_mass`. Returns the number of sites."""
-    tree, mass = chain.tree, space.row_mass
-    dosage = space.dosage[: chain.site_start[block + 1] - chain.site_start[block]]
-    parent = tree.parent[chain.row_start[block] : chain.row_start[block + 1]]
-    store(mass, len(parent), 0)
-    for row in range(len(parent) - 1, -1, -1):
-        above = parent[np.uint32(row)]
-        store(mass, above, load(mass, above) + load(mass, row))
-    for site in range(len(dosage)):
-        store(dosage, site, 0)
-    for change in range(np.uint32(tree.change_start[block]), np.uint32(tree.change_start[block + 1])):
-        at = tree.change_site[change]
-        store(dosage, at, load(dosage, at) + load(mass, tree.change_row[change]) * tree.change[change])
-    scale = 1 / load(mass, len(parent))
-    for site in range(len(dosage)):
-        store(dosage, site, lesser(greater(load(dosage, site) * scale, 0), 1))
-    return len(dosage)
+    """Fill `space.dosage` from the posterior in `space.mass_up_to`. Returns the number of sites."""
+    changes, mass, dosage = chain.changes, space.mass_up_to, space.dosage
+    first, stop = changes.start[block], changes.start[block + 1]
+    site, row, fall = changes.site[first:stop], changes.row[2 * first :], changes.fall[2 * first :]
+    # One sum runs through all the sites, so that the loop has no branch.
+    total = splat(0)
+    for two in range(len(site)):
+        total += _two_links(row, fall, mass, two)
+        store(dosage, site[two], total)
+    scale = 1 / load(mass, chain.row_start[block + 1] - chain.row_start[block] - 1)
+    before, sites = splat(0), chain.site_start[block + 1] - chain.site_start[block]
+    for index in range(sites):
+        total = load(dosage, index)
+        store(dosage, index, lesser(greater((total - before) * scale, 0), 1))
+        before = total
+    return sites
 
 
 @lean_kernel
@@ -205,18 +205,17 @@ def forward_backward(
     for block in range(stop):
         step = approach(chain, chain.from_left, block, block - 1, total, space)
         start, end = chain.block_groups[block], chain.block_groups[block + 1]
-        stored, share = space.messages[start:], chain.share[start:end]
-        row, same_row = chain.row[start:], chain.same_row[start:]
+        stored, share, row = space.messages[start:], chain.share[start:end], chain.row[start:]
         spread_emission(chain, patterns, block, space)
         weighted, emission = space.weighted[block % 2], space.row_emission
-        total, mass, row_mass = splat(0), splat(0), space.row_mass
+        total, mass, mass_up_to = splat(0), splat(0), space.mass_up_to
         for group in range(len(share)):
             message = arriving(step, group) * load(emission, row[group])
             store(weighted, group, message)
             message *= share[group]
             total += message
-            mass = mass * same_row[group] + message * load_rough(stored, group)
-            store(row_mass, row[group], mass)
+            mass += message * load_rough(stored, group)
+            store(mass_up_to, row[group], mass)
         if block >= first:
             dosage, sites = space.dosage, mean[chain.site_start[block] :]
             for site in range(block_dosages(chain, block, space)):

@@ -48,6 +48,10 @@ def rows(count: int) -> NDArray[np.float32]:
     return raw[skip : skip + count * LANES].reshape(count, LANES)
 
 
+def double_rows(count: int) -> NDArray[np.float64]:
+    return rows(2 * count).view(np.float64).reshape(count, LANES)
+
+
 def _widest(*kinds: Any) -> LanesType:
     return _doubles if _doubles in kinds else _singles
 
@@ -108,6 +112,22 @@ def load(_typing: Any, array: Any, row: Any) -> Any:
 @intrinsic
 def store(_typing: Any, array: Any, row: Any, value: Any) -> Any:
     return _storing(array, row, value, _held_by(array).vector, lambda _builder, vector: vector)
+
+
+@intrinsic
+def gather(_typing: Any, array: Any, offset: Any, indexes: Any) -> Any:
+    """In each lane the float at `offset` plus that lane's index, with `array` taken as flat."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = _row(context, builder, signature, arguments, ir.FloatType())
+        places = cgutils.create_struct_proxy(indexes)(context, builder, arguments[2]).data
+        vector = _singles.vector(ir.Undefined)
+        for lane in map(ir.IntType(32), range(LANES)):
+            place = builder.zext(builder.load(builder.gep(places, [lane])), ir.IntType(64))
+            vector = builder.insert_element(vector, builder.load(builder.gep(values, [place])), lane)
+        return vector
+
+    return _singles(array, offset, indexes), generate
 
 
 @intrinsic

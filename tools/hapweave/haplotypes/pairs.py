@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.haplotypes.chain import Floats, Patterns, Unsigned
-from hapweave.haplotypes.forward_backward import times_odds
+from hapweave.haplotypes.groups import owners
 from hapweave.haplotypes.lanes import (
     LANES,
+    double_rows,
+    gather,
     greater,
     if_less,
     lane_sum,
@@ -32,44 +34,76 @@ NO_CANDIDATE = -1.0
 STRAIGHT, CROSSED = range(2)  # each haplotype continues as before, or the two exchange their continuations
 
 
-class Pairs(NamedTuple):
-    """One thread's buffers, each in rows of LANES."""
+class Chances(NamedTuple):
+    """Each pattern's chance of the minor allele at its block's typed sites."""
 
-    mass: Floats  # [pattern of a block x STRAIGHT or CROSSED] from the messages on both sides
+    start: NDArray[np.int64]  # [typed site]
+    values: Floats  # [typed site x pattern of its block]
+
+
+class Pairs(NamedTuple):
+    """One thread's buffers. Those of floats are in rows of LANES."""
+
+    straight_rows: Floats  # [row of a block] mass from the messages on both sides
+    crossed_rows: Floats
+    mass: Floats  # [pattern of a block x STRAIGHT or CROSSED] the same
     score: Floats  # [pattern of a block]
     ranked: Floats  # [rank] tagged scores
     candidates: Unsigned  # [LANES] one sample's patterns
-    candidate_mass: Floats  # [haplotype x STRAIGHT or CROSSED]
-    chance: Floats  # [typed site of a block] of each candidate's minor allele
-    odds: Floats  # [typed site of a block]
+    real: Floats  # [1] 0 for the places that are left over if it has too few
+    mass_at: Unsigned  # [LANES] their places in `mass`
+    coupled: Unsigned  # [typed site of a block] where its genotype ties the two haplotypes together
+    vectors: NDArray[np.float64]  # [2] for reading single lanes
+    square: NDArray[np.float64]  # [candidate] the likelihood of it and each other
     running: NDArray[np.float64]  # [candidate x STRAIGHT or CROSSED] sum of the weights so far
-    crossed: Floats  # [1] what was drawn
+    drawn: Unsigned  # [LANES] each haplotype's pattern
+    crossed: Floats  # [1] 1 where CROSSED was drawn
 
 
-def room_for_pairs(patterns: int, typed: int) -> Pairs:
-    """For blocks of up to so many patterns and typed sites."""
+def tabulate_chances(patterns: Patterns, error: Floats) -> Chances:
+    """`error`, [typed site], is the chance that an allele differs from its group's."""
+    counts = np.diff(patterns.pattern_start)[owners(patterns.typed_start)]
+    start, values = np.cumsum(counts, dtype=np.int64) - counts, np.repeat(error, counts)
+    pattern = owners(patterns.entry_start)
+    block = owners(patterns.pattern_start)[pattern]
+    typed = patterns.typed_start[block] + patterns.entry_typed
+    at = start[typed] + pattern - patterns.pattern_start[block]
+    values[at] += (1 - 2 * error[typed]) * patterns.entry_frequency
+    return Chances(start, values)
+
+
+def room_for_pairs(block_rows: int, typed: int) -> Pairs:
+    """For blocks of up to so many rows and typed sites."""
     return Pairs(
-        rows(2 * patterns),
-        rows(patterns + 1),
-        rows(LANES // 2),
-        np.zeros(LANES, np.uint32),
-        rows(4),
-        rows(typed),
-        rows(typed),
-        np.zeros((2 * LANES, LANES)),
-        rows(1),
+        straight_rows=rows(block_rows),
+        crossed_rows=rows(block_rows),
+        mass=rows(2 * block_rows),
+        score=rows(block_rows + 1),
+        ranked=rows(LANES // 2),
+        candidates=np.zeros(LANES, np.uint32),
+        real=rows(1),
+        mass_at=np.zeros(LANES, np.uint32),
+        coupled=np.zeros(typed + 1, np.uint32),
+        vectors=double_rows(2),
+        square=double_rows(LANES),
+        running=double_rows(2 * LANES),
+        drawn=np.zeros(LANES, np.uint32),
+        crossed=rows(1),
     )
 
 
 @lean_kernel
-def _rank(count: int, fit: Floats, pairs: Pairs) -> int:
+def _rank(fit: Floats, pairs: Pairs) -> int:
     """Rank a sample's even patterns in its first lane, and the odd in its second. Returns the tags' mask."""
-    mass, score, ranked = pairs.mass, pairs.score, pairs.ranked
+    count, mass, score, ranked = len(fit), pairs.mass, pairs.score, pairs.ranked
     total = splat(0)
     for pattern in range(count):
-        value = (load(mass, 2 * pattern) + load(mass, 2 * pattern + 1)) * load(fit, pattern)
-        store(score, pattern, value)
-        total += value
+        straight = load(mass, 2 * pattern + STRAIGHT) * load(fit, pattern)
+        crossed = load(mass, 2 * pattern + CROSSED) * load(fit, pattern)
+        store(mass, 2 * pattern + STRAIGHT, straight)
+        store(mass, 2 * pattern + CROSSED, crossed)
+        store(score, pattern, straight + crossed)
+        total += straight + crossed
     store(score, count, NO_CANDIDATE * total)
     mask, scale = 1, 1 / total
     while 2 * mask < count:
@@ -88,69 +122,75 @@ def _rank(count: int, fit: Floats, pairs: Pairs) -> int:
 
 
 @lean_kernel
-def _gather(patterns: Patterns, first: int, sites: int, lane: int, mask: int, pairs: Pairs) -> None:
-    """The masses and allele frequencies of one sample's candidates. Places that are left over weigh 0."""
-    tags, chance = pairs.ranked.view(np.uint32), pairs.chance
-    for typed in range(sites):
-        store(chance, typed, 0)
+def _list_candidates(lane: int, mask: int, pairs: Pairs) -> None:
+    tags = pairs.ranked.view(np.uint32)
     for candidate in range(LANES):
         rank, odd = candidate >> 1, candidate & 1
-        real = pairs.ranked[rank, lane + odd] > 0
-        pattern = np.uint32(2 * (tags[rank, lane + odd] & mask) + odd if real else 0)
-        pairs.candidates[candidate] = first + pattern
-        for haplotype in range(2):
-            for way in (STRAIGHT, CROSSED):
-                mass = pairs.mass[np.uint32(2 * pattern + way), np.uint32(lane + haplotype)]
-                pairs.candidate_mass[2 * haplotype + way, candidate] = mass if real else 0
-        start = patterns.entry_start[first + pattern :]
-        for entry in range(np.uint32(start[0]), np.uint32(start[1])):
-            chance[patterns.entry_typed[entry], candidate] = patterns.entry_frequency[entry]
+        real = pairs.ranked[rank, np.uint32(lane + odd)] > 0
+        pattern = (2 * (tags[rank, np.uint32(lane + odd)] & mask) + odd) * real
+        pairs.candidates[candidate], pairs.mass_at[candidate] = pattern, 2 * LANES * pattern + lane
+        pairs.real[0, candidate] = real
 
 
 @lean_kernel
-def _weigh(patterns: Patterns, likelihood: Floats, error: Floats, lane: int, pairs: Pairs) -> None:
-    """Sum up the pairs' weights: a row a candidate for the first haplotype, a lane for the second."""
-    all_major = splat_double(1e280)  # high, so that a long run of minor alleles does not reach 0
-    at = np.uint32(lane)
+def _weigh(chances: Chances, first: int, likelihood: Floats, lane: int, pairs: Pairs) -> None:
+    """Sum up the pairs' weights: a row a candidate for the first haplotype, a lane for the second.
+
+    The masses hold what the genotypes say of each haplotype alone, which is all that a homozygous or a
+    missing call says. What is left for here is how the other sites tie the two together.
+    """
+    square, vectors, at, count = pairs.square, pairs.vectors, np.uint32(lane), 0
     for typed in range(len(likelihood)):
-        none, one, two = likelihood[typed, 0, at], likelihood[typed, 1, at], likelihood[typed, 2, at]
-        # Given the second haplotype, the genotype is evidence on the first.
-        other = load(pairs.chance, typed) * (np.float32(1) - error[typed] - error[typed]) + error[typed]
-        store(pairs.chance, typed, other)
-        if_major, if_minor = other * (one - none) + none, other * (two - one) + one
-        shift = (if_minor - if_major) * error[typed]
-        all_major *= if_major + shift
-        store(pairs.odds, typed, (if_minor - shift) / (if_major + shift))
-    mass, total = pairs.candidate_mass, splat_double(0)
+        pairs.coupled[np.uint32(count)] = typed
+        count += likelihood[typed, 0, at] * likelihood[typed, 2, at] != likelihood[typed, 1, at] ** 2
     for candidate in range(LANES):
-        fit = times_odds(all_major, patterns, pairs.candidates[candidate], pairs.odds) + 1e-250
-        for way in (STRAIGHT, CROSSED):
-            total += fit * load(mass, 2 + way) * mass[way, candidate]
-            store(pairs.running, 2 * candidate + way, total)
+        store(square, candidate, 1e250)  # high, so that a long run of small factors does not reach 0
+    for typed in pairs.coupled[:count]:
+        none, one, two = likelihood[typed, 0, at], likelihood[typed, 1, at], likelihood[typed, 2, at]
+        chance = gather(chances.values, chances.start[first + typed], pairs.candidates)
+        scale = splat_double(1) * (1 / (chance * max(one, two) + (1 - chance) * max(none, one)))
+        major, minor = (1 - chance) * scale, chance * scale
+        store(vectors, 0, major)
+        store(vectors, 1, minor)
+        if_major, if_minor = major * none + minor * one, major * one + minor * two
+        for candidate in range(LANES):
+            factor = if_major * vectors[0, candidate] + if_minor * vectors[1, candidate]
+            store(square, candidate, load(square, candidate) * factor)
+
+    real, total = splat_double(1) * load(pairs.real, 0), splat_double(0)
+    for way in range(2):
+        store(vectors, way, gather(pairs.mass, way * LANES, pairs.mass_at) * real)
+    straight = gather(pairs.mass, STRAIGHT * LANES + 1, pairs.mass_at) * real
+    crossed = gather(pairs.mass, CROSSED * LANES + 1, pairs.mass_at) * real
+    for candidate in range(LANES):
+        both = load(square, candidate) + 1e-200
+        total += both * (straight * vectors[STRAIGHT, candidate])
+        store(pairs.running, 2 * candidate + STRAIGHT, total)
+        total += both * (crossed * vectors[CROSSED, candidate])
+        store(pairs.running, 2 * candidate + CROSSED, total)
 
 
 @lean_kernel
 def draw_pairs(
-    patterns: Patterns,
-    block: int,
+    chances: Chances,
+    first: int,
     fit: Floats,
     likelihood: Floats,
-    error: Floats,
     noise: Floats,
     samples: int,
     pairs: Pairs,
-    chances: Floats,
+    out: Floats,
 ) -> None:
-    """Draw each sample's patterns from its likeliest, and give their `chances` of the minor allele.
+    """Draw each sample's patterns from its likeliest, and fill `out` with their chances of the minor allele.
 
     `fit`, [pattern of the block, LANES], is the likelihood if the other haplotype were just as needed.
+    `likelihood` and `out` are for the block's typed sites, which start at `first`.
     """
-    first, running = patterns.pattern_start[block], pairs.running
-    mask = _rank(patterns.pattern_start[block + 1] - first, fit, pairs)
-    store(pairs.crossed, 0, 0)
+    mask, running = _rank(fit, pairs), pairs.running
+    pairs.drawn[:] = 0
     for lane in range(0, 2 * samples, 2):
-        _gather(patterns, first, len(chances), lane, mask, pairs)
-        _weigh(patterns, likelihood, error, lane, pairs)
+        _list_candidates(lane, mask, pairs)
+        _weigh(chances, first, likelihood, lane, pairs)
         left, second = lane_sum(load(running, 2 * LANES - 1)) * noise[0] * 0.999999, 0
         for candidate in range(LANES - 1):
             left -= running[-1, candidate]
@@ -159,6 +199,6 @@ def draw_pairs(
         for index in range(2 * LANES - 1):
             choice += running[index, np.uint32(second)] <= bound
         pairs.crossed[0, lane] = pairs.crossed[0, lane + 1] = choice & 1
-        for typed in range(len(chances)):
-            chances[typed, np.uint32(lane)] = pairs.chance[typed, np.uint32(choice >> 1)]
-            chances[typed, np.uint32(lane + 1)] = pairs.chance[typed, np.uint32(second)]
+        pairs.drawn[lane], pairs.drawn[lane + 1] = pairs.candidates[choice >> 1], pairs.candidates[second]
+    for typed in range(len(out)):
+        store(out, typed, gather(chances.values, chances.start[first + typed], pairs.drawn))

@@ -1,23 +1,27 @@
 """Phasing and imputing diploid samples from genotype likelihoods."""
 
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hapweave.haplotypes.chain import Floats
 from hapweave.haplotypes.consensus import mean_of_draws, vote_on_phase
+from hapweave.haplotypes.forward_backward import emit_all
 from hapweave.haplotypes.groups import Indexes
-from hapweave.haplotypes.lanes import LANES, rows
-from hapweave.haplotypes.pairs import room_for_pairs
-from hapweave.haplotypes.posterior import ERROR, Posterior, new_tiles
-from hapweave.haplotypes.sampling import Sampler, sample_paths
+from hapweave.haplotypes.lanes import LANES, PAIRS, rows
+from hapweave.haplotypes.pairs import room_for_pairs, tabulate_chances
+from hapweave.haplotypes.posterior import Posterior, new_tiles
+from hapweave.haplotypes.sampling import Genotypes, sample_paths
 
 # How far a heterozygous call favours the minor allele at the start. At 1 it would hide the other haplotype.
 MINOR_FAVOUR = 0.3
 LONE_WEIGHT = 0.4  # below 1, as the frequencies of neighbouring groups already explain most lone alleles
 MOST_ERROR = 0.1
+DRAW_BYTES = 64 << 20  # a thread takes no further tile once its draws hold as much
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,24 @@ FOR_CALLS = Effort(stages=6, sweeps=2, burn_in=1, least_error=2e-3)
 FOR_READS = Effort(stages=24, sweeps=2, burn_in=4, least_error=1e-4)
 
 
+class Phased(NamedTuple):
+    """The samples of one tile."""
+
+    samples: slice
+    dosage: Floats  # [site, LANES] of the minor allele
+    minor_first: NDArray[np.int8]  # [typed site, sample] as `vote_on_phase` has it
+
+
+class _Tile(NamedTuple):
+    """The state of eight samples, in rows of LANES."""
+
+    likelihood: Floats  # [typed site, copies of the minor allele]
+    evidence: Floats  # [typed site] the odds that each haplotype has been told
+    fits: list[Floats]  # for each set of groups, [pattern] as `draw_pairs` takes it
+    alleles: NDArray[np.uint16]  # [sweep, typed site]
+    dosages: NDArray[np.uint16]  # [sweep after the burn-in, site]
+
+
 class Phaser:
     """Threads may share it. Every sample meets the same random numbers, so none depends on another."""
 
@@ -42,67 +64,84 @@ class Phaser:
     ) -> None:
         """At each typed site, the minor allele's `frequency` and the share of `lone_alleles`."""
         self._posterior, self._typed, self._effort = posterior, posterior.typed.astype(np.int32), effort
+        self._sites = int(posterior.chains[0].site_start[-1])
         self._other_odds = ((frequency / (1 - frequency)) ** np.float32(MINOR_FAVOUR))[:, None]
         self._error = np.minimum(effort.least_error + LONE_WEIGHT * lone, MOST_ERROR).astype(np.float32)
+        self._chances = [tabulate_chances(patterns, self._error) for patterns in posterior.patterns]
         draws = 2 * (len(self._typed) + max(len(chain.site_start) for chain in posterior.chains))
         self._noise = np.random.default_rng(seed).random((effort.stages, effort.sweeps, draws), np.float32)
         self._local = threading.local()
 
-    def phase(
-        self, likelihood: Floats, phase_set: Indexes, given: NDArray[np.int8], dosage: Floats
-    ) -> NDArray[np.int8]:
-        """Fill `dosage`, [site, LANES], and return the typed sites' phase, as `vote_on_phase` has it.
+    def phase(self, likelihood: Floats, phase_set: Indexes, given: NDArray[np.int8]) -> Iterator[Phased]:
+        """`likelihood` is [typed site, sample, copies of the minor allele], with a greatest value of 1."""
+        count = likelihood.shape[1]
+        waiting = [slice(first, min(first + PAIRS, count)) for first in range(0, count, PAIRS)]
+        while waiting:
+            turn = list(zip(waiting, self._tiles(len(waiting)), strict=False))
+            del waiting[: len(turn)]
+            for samples, tile in turn:
+                self._start(likelihood[:, samples], tile)
+            # Tiles take each stage together, while its set of groups is in the cache.
+            for stage in range(self._effort.stages):
+                for samples, tile in turn:
+                    self._sample(stage, samples.stop - samples.start, tile)
+            for samples, tile in turn:
+                yield Phased(samples, *self._agree(phase_set[:, samples], given[:, samples], tile))
 
-        `likelihood` is [typed site, sample, copies of the minor allele], with a greatest value of 1 at each,
-        for the samples of one tile.
-        """
-        posterior, effort, samples = self._posterior, self._effort, likelihood.shape[1]
-        sampler, alleles, dosages = self._buffers()
-        self._start(likelihood, sampler)
-        for stage, noise in enumerate(self._noise):
-            number = stage % len(posterior.chains)
-            first, stop = stage * effort.sweeps, (stage + 1) * effort.sweeps
-            kept = dosages[max(first - effort.burn_in, 0) : max(stop - effort.burn_in, 0)]
-            tables = posterior.chains[number], posterior.patterns[number], sampler, posterior.space
-            sample_paths(*tables, samples, noise, alleles[first:stop], kept)
-        minor_first = rows(len(self._typed))
-        vote_on_phase(np.ascontiguousarray(phase_set), np.ascontiguousarray(given), alleles, minor_first)
-        mean_of_draws(self._typed, minor_first, alleles[effort.burn_in :], dosages, dosage)
-        return minor_first[:, : 2 * samples : 2].astype(np.int8)
-
-    def _start(self, likelihood: Floats, sampler: Sampler) -> None:
+    def _start(self, likelihood: Floats, tile: _Tile) -> None:
         """Begin with what the genotypes say of a haplotype, whatever the other is."""
         lanes = 2 * likelihood.shape[1]
-        sampler.likelihood[..., lanes:] = 1
+        tile.likelihood[..., lanes:] = 1
         for haplotype in range(2):
-            sampler.likelihood[..., haplotype:lanes:2] = likelihood.transpose(0, 2, 1)
-        none, one, two = sampler.likelihood.transpose(1, 0, 2)
-        sampler.best_odds[:] = _odds(np.maximum(none, one), np.maximum(one, two))
-        sampler.evidence[:] = _odds(none + one * self._other_odds, one + two * self._other_odds)
+            tile.likelihood[..., haplotype:lanes:2] = likelihood.transpose(0, 2, 1)
+        none, one, two = tile.likelihood.transpose(1, 0, 2)
+        at_best = self._odds(np.maximum(none, one), np.maximum(one, two))
+        for patterns, fit in zip(self._posterior.patterns, tile.fits, strict=True):
+            emit_all(patterns, at_best, self._posterior.space, fit)
+        tile.evidence[:] = self._odds(none + one * self._other_odds, one + two * self._other_odds)
 
-    def _buffers(self) -> tuple[Sampler, NDArray[np.uint16], NDArray[np.uint16]]:
-        """This thread's sampler, and room for its draws of the alleles and the dosages."""
-        if not hasattr(self._local, "buffers"):
-            space, typed, effort = self._posterior.space, len(self._typed), self._effort
-            block_rows, sweeps = len(space.row_mass), effort.stages * effort.sweeps
-            sampler = Sampler(
-                self._error,
-                new_tiles(typed, 3),
-                rows(typed),
-                rows(len(space.emission)),
-                rows(typed),
-                rows(block_rows),
-                rows(block_rows),
-                room_for_pairs(block_rows, len(space.dosage)),
+    def _odds(self, if_major: Floats, if_minor: Floats) -> Floats:
+        shift = (if_minor - if_major) * self._error[:, None]
+        return np.ascontiguousarray((if_minor - shift) / (if_major + shift))
+
+    def _sample(self, stage: int, samples: int, tile: _Tile) -> None:
+        posterior, effort, number = self._posterior, self._effort, stage % len(self._chances)
+        first, stop = stage * effort.sweeps, (stage + 1) * effort.sweeps
+        sample_paths(
+            posterior.chains[number],
+            posterior.patterns[number],
+            self._chances[number],
+            Genotypes(samples, tile.likelihood, self._error, tile.fits[number], tile.evidence),
+            self._noise[stage],
+            posterior.space,
+            self._local.pairs,
+            tile.alleles[first:stop],
+            tile.dosages[max(first - effort.burn_in, 0) : max(stop - effort.burn_in, 0)],
+        )
+
+    def _agree(
+        self, phase_set: Indexes, given: NDArray[np.int8], tile: _Tile
+    ) -> tuple[Floats, NDArray[np.int8]]:
+        minor_first, dosage = rows(len(self._typed)), rows(self._sites)
+        vote_on_phase(np.ascontiguousarray(phase_set), np.ascontiguousarray(given), tile.alleles, minor_first)
+        mean_of_draws(self._typed, minor_first, tile.alleles[self._effort.burn_in :], tile.dosages, dosage)
+        return dosage, minor_first[:, : 2 * given.shape[1] : 2].astype(np.int8)
+
+    def _tiles(self, wanted: int) -> list[_Tile]:
+        """This thread's room for as many as are wanted and fit into its budget."""
+        space, typed, effort = self._posterior.space, len(self._typed), self._effort
+        if not hasattr(self._local, "tiles"):
+            self._local.tiles, self._local.pairs = (
+                [],
+                room_for_pairs(len(space.row_emission), len(space.dosage)),
             )
-            sites = self._posterior.chains[0].site_start[-1]
-            self._local.buffers = (
-                sampler,
-                np.empty((sweeps, typed, LANES), np.uint16),
-                np.empty((sweeps - effort.burn_in, sites, LANES), np.uint16),
-            )
-        return self._local.buffers
-
-
-def _odds(if_major: Floats, if_minor: Floats) -> Floats:
-    return (if_minor + ERROR * if_major) / (if_major + ERROR * if_minor)
+        tiles, sweeps = self._local.tiles, effort.stages * effort.sweeps
+        while (
+            len(tiles) < wanted
+            and sum(tile.alleles.nbytes + tile.dosages.nbytes for tile in tiles) < DRAW_BYTES
+        ):
+            fits = [rows(patterns.pattern_start[-1]) for patterns in self._posterior.patterns]
+            alleles = np.empty((sweeps, typed, LANES), np.uint16)
+            dosages = np.empty((sweeps - effort.burn_in, self._sites, LANES), np.uint16)
+            tiles.append(_Tile(new_tiles(typed, 3), rows(typed), fits, alleles, dosages))
+        return tiles

@@ -34,29 +34,26 @@ from hapweave.haplotypes.lanes import (
     store_rough,
     store_whole,
 )
-from hapweave.haplotypes.pairs import CROSSED, STRAIGHT, Pairs, draw_pairs
+from hapweave.haplotypes.pairs import CROSSED, STRAIGHT, Chances, Pairs, draw_pairs
 from hapweave.haplotypes.posterior import CERTAIN
 from hapweave.support.jit import lean_kernel
 
 WHOLE_DOSAGE = 30_000  # a dosage of 1 in a draw
 
 
-class Sampler(NamedTuple):
-    """Eight samples' evidence and state, in rows of LANES."""
+class Genotypes(NamedTuple):
+    """What is known of the samples of one tile."""
 
-    error: Floats  # [typed site] chance that an allele differs from its group's; not in rows
-    likelihood: Floats  # [typed site, copies of the minor allele] with a greatest value of 1
-    best_odds: Floats  # [typed site] of the minor allele, if the other haplotype were just as needed
-    fit: Floats  # [pattern] the likelihood by those
-    evidence: Floats  # [typed site] the odds that each haplotype has been told
-    straight_rows: Floats  # [row of a block] mass if each haplotype continues as before
-    crossed_rows: Floats  # and if the two exchange their continuations
-    pairs: Pairs
+    samples: int
+    likelihood: Floats  # [typed site, copies of the minor allele, LANES] with a greatest value of 1
+    error: Floats  # [typed site] chance that an allele differs from its group's
+    fit: Floats  # [pattern, LANES] as `draw_pairs` takes it
+    evidence: Floats  # [typed site, LANES] the odds that each haplotype has been told
 
 
 @lean_kernel
 def _meet(
-    chain: Chain, patterns: Patterns, block: int, neighbour: int, total: Any, own: Sampler, space: Workspace
+    chain: Chain, patterns: Patterns, block: int, neighbour: int, total: Any, pairs: Pairs, space: Workspace
 ) -> None:
     """Sum the two messages' product by row and pattern, and store the arriving one for the next sweep."""
     step = approach(
@@ -65,11 +62,10 @@ def _meet(
     start, stop = chain.block_groups[block], chain.block_groups[block + 1]
     stored, share = space.messages[start:], chain.share[start:stop]
     row, same_row = chain.row[start:], chain.same_row[start:]
-    messages, straight_rows, crossed_rows = space.weighted[block % 2], own.straight_rows, own.crossed_rows
+    straight_rows, crossed_rows = pairs.straight_rows, pairs.crossed_rows
     same, exchanged = splat(0), splat(0)
     for group in range(len(share)):
         message, opposite = arriving(step, group), load_rough(stored, group)
-        store(messages, group, message)
         store_rough(stored, group, message)
         message *= share[group]
         same = same * same_row[group] + message * opposite
@@ -77,7 +73,7 @@ def _meet(
         store(straight_rows, row[group], same)
         store(crossed_rows, row[group], exchanged)
 
-    mass = own.pairs.mass
+    mass = pairs.mass
     for index in range(2 * (patterns.pattern_start[block + 1] - patterns.pattern_start[block])):
         store(mass, index, 0)
     for index, pattern in enumerate(patterns.of_row[chain.row_start[block] : chain.row_start[block + 1]]):
@@ -91,10 +87,10 @@ def _weigh(chain: Chain, patterns: Patterns, block: int, space: Workspace) -> An
     spread_emission(chain, patterns, block, space)
     weighted, emission = space.weighted[block % 2], space.row_emission
     start, stop = chain.block_groups[block], chain.block_groups[block + 1]
-    share, row = chain.share[start:stop], chain.row[start:]
+    stored, share, row = space.messages[start:], chain.share[start:stop], chain.row[start:]
     total, other_total = splat(0), splat(0)
     for group in range(len(share)):
-        message = load(weighted, group) * load(emission, row[group])
+        message = load_rough(stored, group) * load(emission, row[group])
         store(weighted, group, message)
         total, other_total = other_total, total + message * share[group]
     return total + other_total
@@ -144,15 +140,22 @@ def _reveal(
 
 @lean_kernel
 def _keep_dosages(
-    chain: Chain, patterns: Patterns, block: int, own: Sampler, space: Workspace, out: NDArray[np.uint16]
+    chain: Chain,
+    patterns: Patterns,
+    block: int,
+    evidence: Floats,
+    pairs: Pairs,
+    space: Workspace,
+    out: NDArray[np.uint16],
 ) -> None:
-    crossed = load(own.pairs.crossed, 0)
+    crossed, total = load(pairs.crossed, 0), splat(0)
     for row in range(chain.row_start[block + 1] - chain.row_start[block]):
-        mass = if_less(crossed, 0.5, load(own.straight_rows, row), load(own.crossed_rows, row))
-        store(space.row_mass, row, mass * load(space.row_emission, row))
+        mass = if_less(crossed, 0.5, load(pairs.straight_rows, row), load(pairs.crossed_rows, row))
+        total += mass * load(space.row_emission, row)
+        store(space.mass_up_to, row, total)
     dosage, sites = space.dosage, block_dosages(chain, block, space)
     for typed in range(patterns.typed_start[block], patterns.typed_start[block + 1]):
-        site, told = patterns.typed_site[typed], load(own.evidence, typed)
+        site, told = patterns.typed_site[typed], load(evidence, typed)
         store(dosage, site, if_less(told, 1, 0, if_less(1, told, 1, load(dosage, site))))
     for site in range(sites):
         store_whole(out, chain.site_start[block] + site, load(dosage, site) * WHOLE_DOSAGE + 0.5)
@@ -162,19 +165,19 @@ def _keep_dosages(
 def sample_paths(
     chain: Chain,
     patterns: Patterns,
-    own: Sampler,
-    space: Workspace,
-    samples: int,
+    chances: Chances,
+    own: Genotypes,
     noise: Floats,
+    space: Workspace,
+    pairs: Pairs,
     alleles: NDArray[np.uint16],
     dosages: NDArray[np.uint16],
 ) -> None:
-    """Sweep to and fro from the state in `own.evidence`, for the first `samples`.
+    """Sweep to and fro from the state in `own.evidence`.
 
     Fills `alleles`, [sweep, typed site, LANES], and for the last sweeps `dosages`, [sweep, site, LANES].
     `noise` has for each sweep two uniform numbers a block and two a typed site.
     """
-    emit_all(patterns, own.best_odds, space, own.fit)
     emit_all(patterns, own.evidence, space, space.emission)
     backward(chain, patterns, 0, space)
     blocks = len(chain.site_start) - 1
@@ -184,12 +187,13 @@ def sample_paths(
         for visit in range(blocks):
             block = visit if step > 0 else blocks - 1 - visit
             first, stop = patterns.typed_start[block], patterns.typed_start[block + 1]
-            luck, fit = noise[sweep, 2 * (block + first) :], own.fit[patterns.pattern_start[block] :]
+            luck = noise[sweep, 2 * (block + first) :]
+            block_fit = own.fit[patterns.pattern_start[block] : patterns.pattern_start[block + 1]]
             likelihood, error, odds = own.likelihood[first:stop], own.error[first:], own.evidence[first:stop]
-            _meet(chain, patterns, block, block - step, total, own, space)
-            draw_pairs(patterns, block, fit, likelihood, error, luck, samples, own.pairs, odds)
+            _meet(chain, patterns, block, block - step, total, pairs, space)
+            draw_pairs(chances, first, block_fit, likelihood, luck, own.samples, pairs, odds)
             _reveal(likelihood, error, luck[2:], odds, alleles[sweep, first:stop])
             emit(patterns, block, odds, space, space.emission)
             total = _weigh(chain, patterns, block, space)
             if kept >= 0:
-                _keep_dosages(chain, patterns, block, own, space, dosages[kept])
+                _keep_dosages(chain, patterns, block, own.evidence, pairs, space, dosages[kept])

@@ -14,7 +14,8 @@ LEAST_REACH = 1200  # sites
 MOST_ALLELES = 400  # minor alleles that the average haplotype has at the sites that are tried
 NEAREST = 10  # added to every distance
 RARITY = 0.7  # the power of an allele's frequency that its distance is multiplied by
-ORDER_NOISE = 0.7
+ORDER_NOISE = 0.5
+TOUR_CHOICES = 400
 
 
 def build_groups(
@@ -84,10 +85,27 @@ def build_groups(
 
 
 def _distinct_rows(table: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-    """The distinct rows in sorted order, and which of them each row is."""
+    """The distinct rows with like ones together, and which of them each row is."""
     keys = table.view(f"V{table.strides[0]}").ravel()
     _, example, row = np.unique(keys, return_index=True, return_inverse=True)
-    return table[example], row
+    order = _tour(table[example])
+    return table[example[order]], np.argsort(order)[row]
+
+
+@kernel
+def _tour(table: NDArray[np.float32]) -> NDArray[np.int64]:
+    """An order of the rows in which each is followed by the likest of the next few that are left."""
+    order = np.arange(len(table))
+    for place in range(1, len(table)):
+        last, nearest, fewest = table[order[place - 1]], place, table.shape[1]
+        for candidate in range(place, min(place + TOUR_CHOICES, len(table))):
+            other, unlike = table[order[candidate]], np.int32(0)
+            for site in range(len(last)):
+                unlike += last[site] != other[site]
+            if unlike < fewest:
+                nearest, fewest = candidate, unlike
+        order[place], order[nearest] = order[nearest], order[place]
+    return order
 
 
 @kernel
