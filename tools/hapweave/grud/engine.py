@@ -20,7 +20,8 @@ from hapweave.haplotypes.posterior import CERTAIN, Posterior, in_tiles, new_tile
 if TYPE_CHECKING:
     from hapweave.haplotypes.phasing import Phaser
 
-BATCH_SAMPLES = 128
+BATCH_SAMPLES = (32, 256)  # the fewest and the most
+BATCH_CALLS = 4_000_000  # sites times samples
 # A network for one array counts for nothing below the first overlap with it, and fully from the second.
 TRUSTED_OVERLAP = (0.6, 0.92)
 VALIDATED_OVERLAP = 0.85
@@ -38,12 +39,11 @@ _LIKELIHOODS[2:, 2:] = np.eye(3)[[[0, 1], [1, 2]]]
 class Imputer:
     """A model made ready for one set of typed sites. Threads may share it."""
 
-    batch_size = BATCH_SAMPLES
-
     def __init__(self, model: Model, typed: NDArray[np.integer], *, seed: int) -> None:
         header, network = model.header, model.network
         self._model, self._typed, self._seed = model, np.asarray(typed, np.int64), seed
         self._core, self._site_count, self._trained_for = header.core, len(header.sites), header.trained_for
+        self.batch_size = int(np.clip(BATCH_CALLS // max(self._site_count, 1), *BATCH_SAMPLES)) // PAIRS * PAIRS
         self._alt_is_major = header.frequency > 0.5
         self._local, self._lock = threading.local(), threading.Lock()
         self._phasers: dict[bool, Phaser] = {}

@@ -21,6 +21,8 @@ WORTH_HALVING = (0.02, 0.2)
 # Past these numbers of haplotypes, each grows with the square root of the panel, so that the work does not.
 BLOCKS_WIDEN_FROM = 6000
 GROUPS_ENLARGE_FROM = 50_000
+# The same for halving the jump rate, and for doubling it. Several sets, and phasing, want fewer jumps than one.
+WORTH_A_STEP = (0.001, 0.015)
 READ_OUT_PATHS = 2000
 
 
@@ -107,6 +109,6 @@ def _fit_rate(
         return float(np.square(group_dosages([replace(groups, jump=jump)], odds) - held_out).sum())
 
     best, step = 0, 1 if error(1) < error(0) else -1
-    while error(best + step) < error(best) * 0.999:
+    while error(best + step) < error(best) * (1 - WORTH_A_STEP[step > 0]):
         best += step
     return replace(recipe, rate=recipe.rate * 2.0**best), groups, error(best)

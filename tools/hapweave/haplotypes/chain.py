@@ -59,7 +59,7 @@ def lay_out(groups: Groups) -> Chain:
     links = (block_groups, groups.size, groups.link_start, groups.link_target, groups.link_count)
     # Smaller tables are faster. A block has no more groups than links, nor more merges.
     counts = 2 * np.diff(groups.link_start[block_groups]), np.diff(block_groups), np.diff(groups.site_start)
-    index = np.empty(0, np.uint16 if np.max(counts) < 2**16 else np.uint32)
+    index: Unsigned = np.empty(0, np.uint16 if np.max(counts) < 2**16 else np.uint32)
     return Chain(
         groups.site_start,
         groups.row_start,

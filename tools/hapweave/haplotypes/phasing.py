@@ -34,8 +34,8 @@ class Effort:
     least_error: float  # of an allele. Calls have errors of their own, which likelihoods already allow for
 
 
-FOR_CALLS = Effort(stages=6, sweeps=2, burn_in=1, least_error=2e-3)
-FOR_READS = Effort(stages=24, sweeps=2, burn_in=4, least_error=1e-4)
+FOR_CALLS = Effort(stages=6, sweeps=2, burn_in=1, least_error=1e-3)
+FOR_READS = Effort(stages=24, sweeps=4, burn_in=4, least_error=1e-4)
 
 
 class Phased(NamedTuple):

@@ -44,12 +44,12 @@ def build_groups(
         away = np.maximum(distance[first] - distance[outer], distance[outer] - distance[stop - 1])
         outer = outer[np.argsort((away + NEAREST) * remoteness[outer])]
         outer = outer[: np.searchsorted(np.cumsum(frequency[outer]), MOST_ALLELES)]
-        label, size = _split(panel, np.concatenate([inner, outer]), least)
+        unordered, size = _split(panel, np.concatenate([inner, outer]), least)
 
-        table, row = _distinct_rows(_frequencies(panel, first, stop, label, size))
+        table, row = _distinct_rows(_frequencies(panel, first, stop, unordered, size))
         # Within a row, groups follow their members' earlier order, so that the passes read memory in runs.
-        order = np.lexsort((np.bincount(label, previous) / size, row))
-        label = np.argsort(order)[label]
+        order = np.lexsort((np.bincount(unordered, previous) / size, row))
+        label = np.argsort(order)[unordered]
 
         entry_row, entry_site = np.nonzero(table)
         row_counts.append(len(table))

@@ -21,7 +21,7 @@ from hapweave.support.output import staged
 
 _PREFIX = struct.Struct("<8sII")
 _DIGEST_BYTES = 32
-_LEVEL = 9
+_LEVEL = 17
 
 
 @dataclass(frozen=True)
