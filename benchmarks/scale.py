@@ -14,6 +14,7 @@ from benchmarks.scoring import OVERALL, compare
 from hapweave.formats.writer import OutputHeader, open_writer
 from hapweave.genome.calls import CallBlock
 from hapweave.genome.sites import Sites
+from hapweave.grud.model import load_model
 
 TEST_SAMPLES = 300
 MARKER_SPACING = 2_000
@@ -111,7 +112,9 @@ def large_panel(bench: Bench) -> list[dict]:
     for size in most // 16, most // 4, most:
         case, sites = simulate(bench, most, TEST_SAMPLES, length, keep=size)
         ours = Hapweave(case, sites, fresh=bench.timing)
-        row: dict = {"panel": size, "model MB": ours.megabytes}
+        groupings = [groups for path in ours.models.iterdir() for groups in load_model(path).groupings]
+        row: dict = {"panel": size, "groups": sum(len(groups.size) for groups in groupings)}
+        row["model MB"] = ours.megabytes
         if bench.accuracy:
             for imputer in [ours, *peers(case, Beagle)]:
                 r2 = compare(case, imputer.impute(case.target(sites)), sites).by_maf()
@@ -120,7 +123,9 @@ def large_panel(bench: Bench) -> list[dict]:
             targets.append(target(measure, row[f"hapweave, {OVERALL}"], least=row.get(f"Beagle, {OVERALL}")))
         if bench.timing and ours.training:
             row |= {f"training {name}": value for name, value in ours.training.cells().items()}
-            row[f"CPU s for {timed:,} samples"] = ours.time(case.target(sites, samples=timed)).cpu
+            for imputer in [ours, *peers(case, Beagle)]:
+                usage = imputer.time(case.target(sites, samples=timed))
+                row[f"{imputer.name}, wall s for {timed:,} samples"] = usage.wall
             targets.append(
                 target(f"Panel of {size:,}: peak MB of training", ours.training.peak_mb, most=4000)
             )

@@ -20,7 +20,7 @@ from hapweave.haplotypes.posterior import CERTAIN, Posterior, in_tiles, new_tile
 if TYPE_CHECKING:
     from hapweave.haplotypes.phasing import Phaser
 
-BATCH_SAMPLES = (32, 256)  # the fewest and the most
+BATCH_SAMPLES = (32, 192)  # the fewest and the most
 BATCH_CALLS = 4_000_000  # sites times samples
 # A network for one array counts for nothing below the first overlap with it, and fully from the second.
 TRUSTED_OVERLAP = (0.6, 0.92)
@@ -43,7 +43,9 @@ class Imputer:
         header, network = model.header, model.network
         self._model, self._typed, self._seed = model, np.asarray(typed, np.int64), seed
         self._core, self._site_count, self._trained_for = header.core, len(header.sites), header.trained_for
-        self.batch_size = int(np.clip(BATCH_CALLS // max(self._site_count, 1), *BATCH_SAMPLES)) // PAIRS * PAIRS
+        self.batch_size = (
+            int(np.clip(BATCH_CALLS // max(self._site_count, 1), *BATCH_SAMPLES)) // PAIRS * PAIRS
+        )
         self._alt_is_major = header.frequency > 0.5
         self._local, self._lock = threading.local(), threading.Lock()
         self._phasers: dict[bool, Phaser] = {}
@@ -110,11 +112,9 @@ class Imputer:
 
         with self._lock:
             if reads not in self._phasers:
-                frequency = self._model.header.frequency[self._typed]
                 lone = np.mean([lone_alleles(groups) for groups in self._model.groupings], axis=0)
                 effort = FOR_READS if reads else FOR_CALLS
-                minor = np.minimum(frequency, 1 - frequency)
-                self._phasers[reads] = Phaser(self._posterior, minor, lone[self._typed], effort, self._seed)
+                self._phasers[reads] = Phaser(self._posterior, lone[self._typed], effort, self._seed)
             return self._phasers[reads]
 
     def _from_haplotypes(self, odds: Floats, wanted: NDArray[np.bool_], tiles: Floats) -> None:

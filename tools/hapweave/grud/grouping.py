@@ -18,11 +18,11 @@ MAP_SHARE = 1 / 3
 FEW_GROUPS = 130_000  # a region with fewer is quick whatever its block width
 # The share of the squared error that halving the blocks must remove: with few groups, and with many.
 WORTH_HALVING = (0.02, 0.2)
+# The same for halving the jump rate and for doubling it. Phasing wants fewer jumps than this fit would.
+WORTH_A_STEP = (0.001, 0.015)
 # Past these numbers of haplotypes, each grows with the square root of the panel, so that the work does not.
 BLOCKS_WIDEN_FROM = 6000
 GROUPS_ENLARGE_FROM = 50_000
-# The same for halving the jump rate, and for doubling it. Several sets, and phasing, want fewer jumps than one.
-WORTH_A_STEP = (0.001, 0.015)
 READ_OUT_PATHS = 2000
 
 

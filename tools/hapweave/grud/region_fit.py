@@ -5,7 +5,6 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from hapweave import __version__
@@ -23,7 +22,7 @@ from hapweave.networks.batches import Batches, Examples
 from hapweave.networks.discriminator import Discriminator
 from hapweave.networks.layout import lay_out_patches
 from hapweave.networks.region import RegionNetwork, export_graph
-from hapweave.networks.training import Lesson, chances
+from hapweave.networks.training import Device, Lesson, chances, seed_torch
 
 ONE_HELD_OUT_IN = 8
 MOST_HELD_OUT = 1024  # haplotypes that are scored
@@ -126,8 +125,8 @@ class RegionFit:
                 break
         return Examples(np.hstack(alleles), np.hstack(dosages))
 
-    def lesson(self, device: torch.device) -> Lesson:
-        torch.manual_seed(self._seed)
+    def lesson(self, device: Device) -> Lesson:
+        seed_torch(self._seed)
         settings, core, parent = self._settings, self._core, self._parent
         if settings.marker_patches:
             self._patch_start = np.union1d([0], self._inputs)
@@ -141,15 +140,13 @@ class RegionFit:
             )
         self._layout = layout = lay_out_patches(self._patch_start, self._inputs, core)
 
-        maf = np.clip(self._maf[core], 1e-5, None)
         network = RegionNetwork(self._shape, layout, self._maf)
         if not self._refines:
-            network.generator.start_at(torch.logit(torch.as_tensor(maf[layout.head_site]))[:, None])
+            network.start_at_frequencies(self._maf[core])
         if parent:
-            state = {name: values.numpy() for name, values in network.state_dict().items()}
-            inherit(state, parent, layout, core, self._train, self._header.frequency)
+            inherit(network.arrays(), parent, layout, core, self._train, self._header.frequency)
 
-        site_weight = (2 * maf) ** settings.gamma * self._untyped.any(axis=1)
+        site_weight = (2 * np.clip(self._maf[core], 1e-5, None)) ** settings.gamma * self._untyped.any(axis=1)
         weight = np.where(layout.head_site >= 0, site_weight[layout.head_site], 0) / site_weight.sum()
         context = layout, core, self._maf, self._recipe.rate * self._recipe.distance, self.schedule, device
         held_out = Examples(self._held_out, self._by_groups.astype(np.float16) if self._refines else None)
@@ -157,7 +154,7 @@ class RegionFit:
             network.to(device),
             Batches(self._examples, *context),
             Batches(held_out, *context).whole(),
-            torch.as_tensor(weight, dtype=torch.float32, device=device)[:, None],
+            weight,
             lambda predicted: self._pooled_r2(predicted[layout.site_head]),
             Discriminator(len(weight)).to(device) if settings.discriminator else None,
         )
@@ -180,14 +177,13 @@ class RegionFit:
             blended += sharpen[:, None] * (sharp - blended)
             scores |= {"network": self._pooled_r2(by_network), "curve": lesson.curve}
             module = lesson.network.cpu()
-            weights = quantised({name: values.numpy() for name, values in module.state_dict().items()})
             network = Network(
                 self._shape,
                 self._refines,
                 self._patch_start,
                 self._inputs,
                 export_graph(module),
-                weights,
+                quantised(module.arrays()),
                 blend,
                 sharpen,
             )

@@ -21,7 +21,7 @@ class Settings:
     shuffle_gap: float = 2.7  # between crossovers, in longest stretches that spell a typical stranger
     array_groupings: int = 3  # sets of groups, whose dosages are averaged
     any_groupings: int = 4
-    array_width: int = 120  # sites in a block, on average, unless fewer do much better
+    array_width: int = 132  # sites in a block, on average, unless fewer do much better
     any_width: int = 92
     gamma: float = 0.0
     discriminator: bool = False

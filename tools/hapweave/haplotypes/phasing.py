@@ -15,27 +15,24 @@ from hapweave.haplotypes.groups import Indexes
 from hapweave.haplotypes.lanes import LANES, PAIRS, rows
 from hapweave.haplotypes.pairs import room_for_pairs, tabulate_chances
 from hapweave.haplotypes.posterior import Posterior, new_tiles
-from hapweave.haplotypes.sampling import Genotypes, sample_paths
+from hapweave.haplotypes.sampling import Genotypes, sweep
 
-# How far a heterozygous call favours the minor allele at the start. At 1 it would hide the other haplotype.
-MINOR_FAVOUR = 0.3
 LONE_WEIGHT = 0.4  # below 1, as the frequencies of neighbouring groups already explain most lone alleles
 MOST_ERROR = 0.1
-DRAW_BYTES = 64 << 20  # a thread takes no further tile once its draws hold as much
+DRAW_BYTES = 24 << 20  # a thread takes no further tile once its draws hold as much
 
 
 @dataclass(frozen=True)
 class Effort:
-    """At each stage the sampler passes to the next set of groups."""
+    """Each sweep goes through the next set of groups."""
 
-    stages: int
-    sweeps: int  # a stage
+    sweeps: int
     burn_in: int  # the first sweeps vote on the phase but give no dosages
     least_error: float  # of an allele. Calls have errors of their own, which likelihoods already allow for
 
 
-FOR_CALLS = Effort(stages=6, sweeps=2, burn_in=1, least_error=1e-3)
-FOR_READS = Effort(stages=24, sweeps=4, burn_in=4, least_error=1e-4)
+FOR_CALLS = Effort(sweeps=10, burn_in=2, least_error=1e-3)
+FOR_READS = Effort(sweeps=72, burn_in=4, least_error=1e-4)
 
 
 class Phased(NamedTuple):
@@ -59,17 +56,14 @@ class _Tile(NamedTuple):
 class Phaser:
     """Threads may share it. Every sample meets the same random numbers, so none depends on another."""
 
-    def __init__(
-        self, posterior: Posterior, frequency: Floats, lone: NDArray, effort: Effort, seed: int
-    ) -> None:
-        """At each typed site, the minor allele's `frequency` and the share of `lone_alleles`."""
+    def __init__(self, posterior: Posterior, lone: NDArray, effort: Effort, seed: int) -> None:
+        """`lone` is the share of `lone_alleles` at each typed site."""
         self._posterior, self._typed, self._effort = posterior, posterior.typed.astype(np.int32), effort
         self._sites = int(posterior.chains[0].site_start[-1])
-        self._other_odds = ((frequency / (1 - frequency)) ** np.float32(MINOR_FAVOUR))[:, None]
         self._error = np.minimum(effort.least_error + LONE_WEIGHT * lone, MOST_ERROR).astype(np.float32)
         self._chances = [tabulate_chances(patterns, self._error) for patterns in posterior.patterns]
         draws = 2 * (len(self._typed) + max(len(chain.site_start) for chain in posterior.chains))
-        self._noise = np.random.default_rng(seed).random((effort.stages, effort.sweeps, draws), np.float32)
+        self._noise = np.random.default_rng(seed).random((effort.sweeps, draws), np.float32)
         self._local = threading.local()
 
     def phase(self, likelihood: Floats, phase_set: Indexes, given: NDArray[np.int8]) -> Iterator[Phased]:
@@ -81,10 +75,10 @@ class Phaser:
             del waiting[: len(turn)]
             for samples, tile in turn:
                 self._start(likelihood[:, samples], tile)
-            # Tiles take each stage together, while its set of groups is in the cache.
-            for stage in range(self._effort.stages):
+            # Tiles take each sweep together, while its set of groups is in the cache.
+            for number in range(self._effort.sweeps):
                 for samples, tile in turn:
-                    self._sample(stage, samples.stop - samples.start, tile)
+                    self._sweep(number, samples.stop - samples.start, tile)
             for samples, tile in turn:
                 yield Phased(samples, *self._agree(phase_set[:, samples], given[:, samples], tile))
 
@@ -95,28 +89,25 @@ class Phaser:
         for haplotype in range(2):
             tile.likelihood[..., haplotype:lanes:2] = likelihood.transpose(0, 2, 1)
         none, one, two = tile.likelihood.transpose(1, 0, 2)
-        at_best = self._odds(np.maximum(none, one), np.maximum(one, two))
-        for patterns, fit in zip(self._posterior.patterns, tile.fits, strict=True):
-            emit_all(patterns, at_best, self._posterior.space, fit)
-        tile.evidence[:] = self._odds(none + one * self._other_odds, one + two * self._other_odds)
-
-    def _odds(self, if_major: Floats, if_minor: Floats) -> Floats:
+        if_major, if_minor = np.maximum(none, one), np.maximum(one, two)
         shift = (if_minor - if_major) * self._error[:, None]
-        return np.ascontiguousarray((if_minor - shift) / (if_major + shift))
+        tile.evidence[:] = (if_minor - shift) / (if_major + shift)
+        for patterns, fit in zip(self._posterior.patterns, tile.fits, strict=True):
+            emit_all(patterns, tile.evidence, self._posterior.space, fit)
 
-    def _sample(self, stage: int, samples: int, tile: _Tile) -> None:
-        posterior, effort, number = self._posterior, self._effort, stage % len(self._chances)
-        first, stop = stage * effort.sweeps, (stage + 1) * effort.sweeps
-        sample_paths(
-            posterior.chains[number],
-            posterior.patterns[number],
-            self._chances[number],
-            Genotypes(samples, tile.likelihood, self._error, tile.fits[number], tile.evidence),
-            self._noise[stage],
+    def _sweep(self, number: int, samples: int, tile: _Tile) -> None:
+        posterior, kept = self._posterior, number - self._effort.burn_in
+        grouping = number % len(self._chances)
+        sweep(
+            posterior.chains[grouping],
+            posterior.patterns[grouping],
+            self._chances[grouping],
+            Genotypes(samples, tile.likelihood, self._error, tile.fits[grouping], tile.evidence),
+            self._noise[number],
             posterior.space,
             self._local.pairs,
-            tile.alleles[first:stop],
-            tile.dosages[max(first - effort.burn_in, 0) : max(stop - effort.burn_in, 0)],
+            tile.alleles[number],
+            tile.dosages[kept] if kept >= 0 else tile.dosages[0, :0],
         )
 
     def _agree(
@@ -135,7 +126,7 @@ class Phaser:
                 [],
                 room_for_pairs(len(space.row_emission), len(space.dosage)),
             )
-        tiles, sweeps = self._local.tiles, effort.stages * effort.sweeps
+        tiles, sweeps = self._local.tiles, effort.sweeps
         while (
             len(tiles) < wanted
             and sum(tile.alleles.nbytes + tile.dosages.nbytes for tile in tiles) < DRAW_BYTES

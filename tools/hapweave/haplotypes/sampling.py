@@ -1,9 +1,9 @@
 """Phasing and low-pass imputation: Gibbs sampling of each sample's two paths through the groups.
 
 The lanes hold eight samples; a lane and its partner are a sample's two haplotypes. A sweep visits the blocks
-in turn. At each it draws the pair of patterns, and which way round the pair continues, given the messages
-from both sides. It then reveals to each haplotype as few alleles as make the two independent, so that weak
-evidence, such as one read, does not pin both paths.
+from left to right, which mixes faster than going to and fro. At each it draws the pair of patterns, and which
+way round the pair continues, given the messages from both sides. It then reveals to each haplotype as few
+alleles as make the two independent, so that weak evidence, such as one read, does not pin both paths.
 """
 
 from typing import Any, NamedTuple
@@ -31,7 +31,6 @@ from hapweave.haplotypes.lanes import (
     partner,
     splat,
     store,
-    store_rough,
     store_whole,
 )
 from hapweave.haplotypes.pairs import CROSSED, STRAIGHT, Chances, Pairs, draw_pairs
@@ -52,21 +51,17 @@ class Genotypes(NamedTuple):
 
 
 @lean_kernel
-def _meet(
-    chain: Chain, patterns: Patterns, block: int, neighbour: int, total: Any, pairs: Pairs, space: Workspace
-) -> None:
-    """Sum the two messages' product by row and pattern, and store the arriving one for the next sweep."""
-    step = approach(
-        chain, chain.from_left if neighbour < block else chain.from_right, block, neighbour, total, space
-    )
+def _meet(chain: Chain, patterns: Patterns, block: int, total: Any, pairs: Pairs, space: Workspace) -> None:
+    """Sum the two messages' product by row and pattern."""
+    step = approach(chain, chain.from_left, block, block - 1, total, space)
     start, stop = chain.block_groups[block], chain.block_groups[block + 1]
     stored, share = space.messages[start:], chain.share[start:stop]
     row, same_row = chain.row[start:], chain.same_row[start:]
-    straight_rows, crossed_rows = pairs.straight_rows, pairs.crossed_rows
+    messages, straight_rows, crossed_rows = space.weighted[block % 2], pairs.straight_rows, pairs.crossed_rows
     same, exchanged = splat(0), splat(0)
     for group in range(len(share)):
         message, opposite = arriving(step, group), load_rough(stored, group)
-        store_rough(stored, group, message)
+        store(messages, group, message)
         message *= share[group]
         same = same * same_row[group] + message * opposite
         exchanged = exchanged * same_row[group] + message * partner(opposite)
@@ -87,10 +82,10 @@ def _weigh(chain: Chain, patterns: Patterns, block: int, space: Workspace) -> An
     spread_emission(chain, patterns, block, space)
     weighted, emission = space.weighted[block % 2], space.row_emission
     start, stop = chain.block_groups[block], chain.block_groups[block + 1]
-    stored, share, row = space.messages[start:], chain.share[start:stop], chain.row[start:]
+    share, row = chain.share[start:stop], chain.row[start:]
     total, other_total = splat(0), splat(0)
     for group in range(len(share)):
-        message = load_rough(stored, group) * load(emission, row[group])
+        message = load(weighted, group) * load(emission, row[group])
         store(weighted, group, message)
         total, other_total = other_total, total + message * share[group]
     return total + other_total
@@ -162,7 +157,7 @@ def _keep_dosages(
 
 
 @lean_kernel
-def sample_paths(
+def sweep(
     chain: Chain,
     patterns: Patterns,
     chances: Chances,
@@ -173,27 +168,22 @@ def sample_paths(
     alleles: NDArray[np.uint16],
     dosages: NDArray[np.uint16],
 ) -> None:
-    """Sweep to and fro from the state in `own.evidence`.
+    """Draw `own.evidence` anew. Fills `alleles`, [typed site, LANES], and `dosages`, [site or none, LANES].
 
-    Fills `alleles`, [sweep, typed site, LANES], and for the last sweeps `dosages`, [sweep, site, LANES].
-    `noise` has for each sweep two uniform numbers a block and two a typed site.
+    `noise` has two uniform numbers a block and two a typed site.
     """
     emit_all(patterns, own.evidence, space, space.emission)
     backward(chain, patterns, 0, space)
-    blocks = len(chain.site_start) - 1
-    for sweep in range(len(alleles)):
-        step, kept = 1 - sweep % 2 * 2, sweep + len(dosages) - len(alleles)
-        total = splat(1)
-        for visit in range(blocks):
-            block = visit if step > 0 else blocks - 1 - visit
-            first, stop = patterns.typed_start[block], patterns.typed_start[block + 1]
-            luck = noise[sweep, 2 * (block + first) :]
-            block_fit = own.fit[patterns.pattern_start[block] : patterns.pattern_start[block + 1]]
-            likelihood, error, odds = own.likelihood[first:stop], own.error[first:], own.evidence[first:stop]
-            _meet(chain, patterns, block, block - step, total, pairs, space)
-            draw_pairs(chances, first, block_fit, likelihood, luck, own.samples, pairs, odds)
-            _reveal(likelihood, error, luck[2:], odds, alleles[sweep, first:stop])
-            emit(patterns, block, odds, space, space.emission)
-            total = _weigh(chain, patterns, block, space)
-            if kept >= 0:
-                _keep_dosages(chain, patterns, block, own.evidence, pairs, space, dosages[kept])
+    total = splat(1)
+    for block in range(len(chain.site_start) - 1):
+        first, stop = patterns.typed_start[block], patterns.typed_start[block + 1]
+        likelihood, error, odds = own.likelihood[first:stop], own.error[first:], own.evidence[first:stop]
+        fit = own.fit[patterns.pattern_start[block] : patterns.pattern_start[block + 1]]
+        luck = noise[2 * (block + first) :]
+        _meet(chain, patterns, block, total, pairs, space)
+        draw_pairs(chances, first, fit, likelihood, luck, own.samples, pairs, odds)
+        _reveal(likelihood, error, luck[2:], odds, alleles[first:stop])
+        emit(patterns, block, odds, space, space.emission)
+        total = _weigh(chain, patterns, block, space)
+        if len(dosages):
+            _keep_dosages(chain, patterns, block, own.evidence, pairs, space, dosages)

@@ -37,6 +37,15 @@ class RegionNetwork(nn.Module):
         self.register_buffer("scale", used * scale)
         self.register_buffer("offset", used * offset)
 
+    def start_at_frequencies(self, frequency: NDArray[np.floating]) -> None:
+        """Let each head begin at its site's `frequency`, [core site]."""
+        chance = np.clip(frequency[self.layout.head_site], 1e-5, None)
+        self.generator.start_at(torch.logit(torch.as_tensor(chance))[:, None])
+
+    def arrays(self) -> dict[str, NDArray]:
+        """The state, in the memory of the weights, which must be on the CPU."""
+        return {name: values.numpy() for name, values in self.state_dict().items()}
+
     def forward(self, dosages: Tensor) -> Tensor:
         return self.generator(dosages[:, None] * self.scale + self.offset).reshape(-1, dosages.shape[1])
 

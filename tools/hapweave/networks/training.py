@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -19,6 +20,8 @@ from hapweave.networks.schedule import Schedule
 from hapweave.support.errors import UsageError
 from hapweave.support.progress import track
 
+Device = torch.device
+
 WARM_UP_STEPS = 20
 COOLING_EPOCHS = 2
 LEAST_GAIN = 1e-5  # in held-out r2
@@ -31,14 +34,23 @@ class Lesson:
     network: RegionNetwork
     batches: Batches
     held_out: Batch
-    weight: Tensor  # [head, 1] of each site's loss, summing to 1
+    head_weight: NDArray[np.floating]  # of each site's loss, summing to 1
     score: Callable[[NDArray[np.float32]], float]  # held-out r2 of chances [head, haplotype]
     discriminator: Discriminator | None
     curve: list[float] = field(default_factory=list)  # held-out r2 after each epoch
     best: dict[str, Tensor] | None = None
 
+    @cached_property
+    def weight(self) -> Tensor:
+        """[head, 1] on the device that trains."""
+        return torch.as_tensor(self.head_weight).to(self.held_out.labels)[:, None]
 
-def choose_device(name: str) -> torch.device:
+
+def seed_torch(seed: int) -> None:
+    torch.manual_seed(seed)
+
+
+def choose_device(name: str) -> Device:
     torch.set_num_threads(1)  # the products are too small to share; regions run side by side instead
     if name.startswith("cuda") and not torch.cuda.is_available():
         raise UsageError(f"--device {name} needs a GPU and a CUDA build of torch. Use --device cpu here.")
@@ -103,11 +115,16 @@ def chances(network: RegionNetwork, batch: Batch) -> NDArray[np.float32]:
     return logits.float().sigmoid().cpu().numpy()
 
 
+@cache
+def _has_bfloat16() -> bool:
+    """Without the CPU's own instructions for it, it would be many times slower than float32."""
+    in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return in_use and bool(get_host_cpu_features().get("avx512bf16"))
+
+
 def _logits(network: RegionNetwork, batch: Batch) -> Tensor:
     device = batch.inputs.device.type
-    # Without the CPU's own bfloat16 instructions it would be many times slower than float32.
-    halved = device == "cpu" and get_host_cpu_features().get("avx512bf16", False)
-    with torch.autocast(device, torch.bfloat16, enabled=halved):
+    with torch.autocast(device, torch.bfloat16, enabled=device == "cpu" and _has_bfloat16()):
         logits = network(batch.inputs)
     return logits if batch.prior is None else logits + batch.prior
 
