@@ -1,12 +1,17 @@
-"""The groups, and their forward-backward pass against a plain one."""
+"""The groups, and the passes over them against plain ones."""
 
 import numpy as np
 import pytest
 
+from hapweave.evaluation.designs import simulate_likelihoods
+from hapweave.grud.grouping import fit_recipe
 from hapweave.grud.masks import group_dosages
-from hapweave.haplotypes.carriers import list_carriers
+from hapweave.grud.settings import Settings
+from hapweave.haplotypes.carriers import Carriers, list_carriers
+from hapweave.haplotypes.chain import lay_out
 from hapweave.haplotypes.groups import lone_alleles, owners
-from hapweave.haplotypes.posterior import CERTAIN
+from hapweave.haplotypes.phasing import Effort, Phaser
+from hapweave.haplotypes.posterior import CERTAIN, ERROR, Posterior
 from hapweave.haplotypes.shuffle import longest_stretches, shuffled
 from hapweave.haplotypes.splitting import build_groups
 
@@ -45,16 +50,21 @@ def dense(groups):
     return blocks
 
 
+def transitions(groups):
+    blocks = dense(groups)
+    return [
+        (1 - jump) * links / size[:, None] + jump * following / size.sum()
+        for (size, _, links), (following, _, _), jump in zip(blocks, blocks[1:], groups.jump, strict=False)
+    ]
+
+
 def textbook_dosages(groups, odds):
     blocks = dense(groups)
     pieces = np.split(odds.astype(float), groups.site_start[1:-1])
     emissions = [
         (1 - table + table * piece).prod(axis=1) for (_, table, _), piece in zip(blocks, pieces, strict=True)
     ]
-    moves = [
-        (1 - jump) * links / size[:, None] + jump * following / size.sum()
-        for (size, _, links), (following, _, _), jump in zip(blocks, blocks[1:], groups.jump, strict=False)
-    ]
+    moves = transitions(groups)
     forward, backward = [blocks[0][0] * emissions[0]], [np.ones(len(emissions[-1]))]
     for move, emission in zip(moves, emissions[1:], strict=True):
         forward.append(forward[-1] / forward[-1].sum() @ move * emission)
@@ -96,6 +106,64 @@ def test_a_block_of_nothing_but_minor_alleles_does_not_overflow(width):
     odds = np.repeat([[CERTAIN, 1 / CERTAIN]], len(minor), axis=0).astype(np.float32)
     odds[[0, -1]] = 1
     assert np.allclose(group_dosages([grouped(minor, width, 3)], odds)[[0, -1]], [1, 0], atol=1e-3)
+
+
+def test_a_block_with_more_links_than_16_bits_count():
+    minor = np.random.default_rng(0).integers(2, size=(60, 70_000), dtype=np.uint8)
+    groups, typed = grouped(minor, 20, 1, jump=1e-6), np.arange(60) % 4 > 0
+    assert lay_out(groups).row.dtype == np.uint32
+    odds = np.where(typed[:, None], np.where(minor[:, -5:], CERTAIN, 1 / CERTAIN), 1).astype(np.float32)
+    assert np.abs(group_dosages([groups], odds) - minor[:, -5:]).max() < 0.01
+
+
+def exact_genotype_dosages(groups, likelihood, error):
+    """Forward-backward over pairs of groups. `likelihood` is [site, copies]; untyped sites are exact."""
+    blocks, emissions = dense(groups), []
+    for (_, table, _), sites in zip(blocks, np.split(likelihood, groups.site_start[1:-1]), strict=True):
+        minor = table * (1 - 2 * error) + error
+        alleles = np.stack([1 - minor, minor])
+        by_site = np.einsum("ags,bhs,sab->ghs", alleles, alleles, sites[:, [[0, 1], [1, 2]]])
+        emissions.append(by_site.prod(axis=2))
+    moves = transitions(groups)
+    forward, backward = [np.outer(blocks[0][0], blocks[0][0]) * emissions[0]], [1]
+    for move, emission in zip(moves, emissions[1:], strict=True):
+        forward.append(move.T @ forward[-1] @ move * emission)
+    for move, emission in zip(moves[::-1], emissions[:0:-1], strict=True):
+        backward.insert(0, move @ (backward[0] * emission) @ move.T)
+    masses = [(left * right).sum(axis=0) for left, right in zip(forward, backward, strict=True)]
+    return np.concatenate(
+        [2 * mass @ table / mass.sum() for mass, (_, table, _) in zip(masses, blocks, strict=True)]
+    )
+
+
+@pytest.mark.parametrize("depth", [0.7, 3, 30])
+def test_the_sampler_converges_on_the_exact_diploid_posterior(population, depth):
+    common = np.flatnonzero(population.panel.haplotypes.mean(axis=1) > 0.1)[:400:5]
+    groups = grouped(population.panel.haplotypes[common], 8, 10, jump=0.2)
+    typed = np.arange(len(common)) % 3 == 0
+    phred = simulate_likelihoods(population.test[common][typed, :8], depth, np.random.default_rng(0))
+    likelihood = np.ones((len(common), 8, 3), np.float32)
+    likelihood[typed] = 10 ** ((phred.min(axis=2, keepdims=True) - phred.astype(float)) / 10)
+
+    posterior = Posterior([groups], np.flatnonzero(typed), slice(0, len(common)))
+    phaser = Phaser(posterior, np.zeros(typed.sum()), Effort(3000, 10, ERROR), seed=1)
+    no_phase = np.zeros(phred.shape[:2], np.int32)
+    [phased] = phaser.phase(likelihood[typed], no_phase, no_phase.astype(np.int8))
+    drawn = phased.dosage.reshape(-1, 8, 2).sum(axis=2)
+    exact = np.transpose([exact_genotype_dosages(groups, likelihood[:, one], ERROR) for one in range(8)])
+    assert np.abs(drawn - exact)[~typed].mean() < 0.005
+    assert np.abs(drawn - exact)[~typed].max() < 0.08
+
+
+def test_the_work_grows_more_slowly_than_the_panel():
+    def groups_a_site(haplotypes):
+        panel = Carriers(np.zeros(11, np.int64), np.zeros(0, np.uint32), haplotypes)
+        nobody = np.zeros((10, 0), np.uint8)
+        recipe = fit_recipe(panel, nobody, nobody, np.arange(10), Settings(), 100, None, 1)
+        return haplotypes / recipe.least / recipe.width
+
+    assert groups_a_site(40_000) <= 2.01 * groups_a_site(10_000)
+    assert groups_a_site(1_000_000) <= 1.1 * groups_a_site(50_000)
 
 
 def test_shuffling_keeps_frequencies_and_leaves_nobody_whole():

@@ -79,7 +79,7 @@ def fit_recipe(
         threads=threads,
     )
     if not held_out.size:
-        return replace(recipe, width=widest / 8, gap=sites / 2 if settings.shuffle else None)
+        return replace(recipe, width=recipe.width / 8, gap=sites / 2 if settings.shuffle else None)
 
     recipe, groups, error = _fit_rate(recipe, panel, held_out, odds, rng)
     while recipe.width > 1:
