@@ -23,7 +23,7 @@ WORTH_A_STEP = (0.001, 0.015)
 # Past these numbers of haplotypes, each grows with the square root of the panel, so that the work does not.
 BLOCKS_WIDEN_FROM = 6000
 GROUPS_ENLARGE_FROM = 50_000
-READ_OUT_PATHS = 2000
+READ_OUT_PATHS = (2000, 20_000)  # one for two haplotypes, within these bounds
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,8 @@ def fit_recipe(
         recipe, groups, error = finer
     if not settings.shuffle:
         return recipe
-    stranger = max(float(np.median(longest_stretches(groups, held_out, READ_OUT_PATHS, rng))), 1)
+    paths = int(np.clip(panel.panel_size // 2, *READ_OUT_PATHS))
+    stranger = max(float(np.median(longest_stretches(groups, held_out, paths, rng))), 1)
     return replace(recipe, gap=settings.shuffle_gap * stranger * recipe.width)
 
 
