@@ -1,18 +1,25 @@
 """The network's presets, its training, its export and starting from an earlier model."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
 from hapweave.genome.regions import Region
 from hapweave.grud.fit import fit_regions
 from hapweave.grud.model import save_model
 from hapweave.grud.network import Session
 from hapweave.grud.settings import PRESETS
+from hapweave.networks.bank import Bank
+from hapweave.networks.batches import Batches, Examples, Material
 from hapweave.networks.discriminator import Discriminator
+from hapweave.networks.layout import lay_out_patches
 from hapweave.networks.region import RegionNetwork
+from hapweave.networks.schedule import Schedule
+from hapweave.networks.shape import Shape
 from hapweave.support.errors import UsageError
 
 
@@ -71,17 +78,70 @@ def test_training_stops_when_held_out_r2_stops_rising(population):
     assert len(curve(population.fit(epochs=50, array_schedule=frozen))) == frozen.patience + 3
 
 
-@pytest.mark.parametrize("options", [{"threads": 2}, {"threads": 1, "in_step": True}])
-def test_regions_trained_together_equal_those_trained_alone(population, options):
-    halves = [Region("1", start, start + 149_999, 1, 300_000) for start in (1, 150_001)]
-    panels, settings = (
-        [replace(population.panel, region=half) for half in halves],
-        replace(PRESETS["default"], epochs=1),
+def unlike_regions(population, typed=True):
+    """Two regions that differ in their patches, input slots, heads and number of samples."""
+    whole = replace(population.panel, typed=population.typed if typed else None)
+    sites, haplotypes = slice(int(whole.sites.pos.searchsorted(90_000)), None), slice(500)
+    short = replace(
+        whole,
+        region=Region("1", 150_001, 300_000, 90_000, 300_000),
+        sites=whole.sites[sites],
+        haplotypes=whole.haplotypes[sites, haplotypes].copy(),
+        sample_of=whole.sample_of[haplotypes],
+        typed=np.roll(whole.typed, 1)[sites] if typed else None,
     )
-    together = list(fit_regions(panels, settings, seed=1, device="cpu", start_from=(), **options))
-    alone = population.fit(panel=panels[1], epochs=1)
-    assert curve(together[1]) == curve(alone)
-    assert np.array_equal(population.impute(together[1]).dosage, population.impute(alone).dosage)
+    return [replace(whole, region=Region("1", 1, 150_000, 1, 300_000)), short]
+
+
+def fit_all(panels, epochs, **options):
+    settings = replace(PRESETS["default"], epochs=epochs)
+    return list(fit_regions(panels, settings, seed=1, device="cpu", start_from=(), **options))
+
+
+def test_regions_trained_on_threads_equal_those_trained_alone(population):
+    panels = unlike_regions(population)[::-1]
+    together, alone = fit_all(panels, 1, threads=2)[1], population.fit(panel=panels[1], epochs=1)
+    assert curve(together) == curve(alone)
+    assert np.array_equal(population.impute(together).dosage, population.impute(alone).dosage)
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_regions_trained_in_one_batch_learn_as_well_as_alone(population, typed):
+    panels = unlike_regions(population, typed)
+    together, apart = (fit_all(panels, 2, threads=1, in_step=in_step) for in_step in (True, False))
+    for shared, alone in zip(together, apart, strict=True):
+        assert curve(shared) != curve(alone)
+        assert curve(shared) == pytest.approx(curve(alone), abs=0.015)
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_a_step_of_the_bank_is_that_of_each_member(layers):
+    rng, members, materials = np.random.default_rng(0), [], []
+    torch.manual_seed(0)
+    for sites, patch, core in (90, 10, slice(20, 70)), (50, 13, slice(0, 45)), (200, 16, slice(100, 200)):
+        layout = lay_out_patches(np.arange(0, sites, patch), np.flatnonzero(rng.random(sites) < 0.4), core)
+        frequency, examples = rng.random(sites), Examples(rng.integers(2, size=(sites, 6), dtype=np.uint8))
+        members.append(RegionNetwork(Shape(features=6, units=5, layers=layers), layout, frequency))
+        materials.append(Material.of(examples, layout, core, frequency, np.zeros(sites)))
+        for weights in members[-1].parameters():
+            nn.init.normal_(weights, std=0.5)
+    weights = [(member.layout.head_site >= 0) * rng.random() for member in members]
+
+    def step(network, material, weight):
+        batch = Batches(material, Schedule(0), torch.device("cpu"), 0).whole()
+        loss = nn.functional.binary_cross_entropy_with_logits(
+            network(batch.inputs), batch.labels, torch.as_tensor(weight).float()[:, None], reduction="sum"
+        )
+        loss.backward()
+        torch.optim.SGD(network.parameters(), lr=0.1).step()
+        return loss.item()
+
+    alone, bank = copy.deepcopy(members), Bank(members)
+    losses = [step(*own) for own in zip(alone, materials, weights, strict=True)]
+    assert step(bank, bank.material(materials), bank.by_head(weights)) == pytest.approx(sum(losses), rel=1e-5)
+    bank.hand_back()
+    for member, expected in zip(members, alone, strict=True):
+        torch.testing.assert_close(member.state_dict(), expected.state_dict(), atol=1e-4, rtol=1e-4)
 
 
 def test_a_new_array_starts_from_an_earlier_model(population, array_model, tmp_path):

@@ -1,4 +1,4 @@
-"""Fitting the models of many regions: side by side on CPU threads, or in shared steps on a GPU."""
+"""Fitting the models of many regions: side by side on CPU threads, or in one batch on a GPU."""
 
 import logging
 import threading
@@ -13,7 +13,7 @@ from hapweave.grud.transfer import choose_parent
 from hapweave.support.errors import UsageError
 from hapweave.support.threads import ordered_map
 
-STEP_REGIONS = 8
+STEP_REGIONS = 16
 ALLELES_A_THREAD = 250_000_000  # larger regions are fitted with fewer side by side, to bound memory
 
 log = logging.getLogger("hapweave")
@@ -29,7 +29,7 @@ def fit_regions(
     start_from: Sequence[Path],
     in_step: bool | None = None,
 ) -> Iterator[Model]:
-    """A model for each panel, in order. With `in_step`, as on a GPU, regions share each training step."""
+    """A model for each panel, in order. With `in_step`, as on a GPU, many regions train in one batch."""
     from hapweave.grud.region_fit import RegionFit, header_of
     from hapweave.networks.training import choose_device, train
 

@@ -18,11 +18,11 @@ from hapweave.grud.region_panel import RegionPanel
 from hapweave.grud.settings import Settings
 from hapweave.grud.transfer import Parent, inherit
 from hapweave.haplotypes.carriers import list_carriers
-from hapweave.networks.batches import Batches, Examples
+from hapweave.networks.batches import Batches, Examples, Material
 from hapweave.networks.discriminator import Discriminator
 from hapweave.networks.layout import lay_out_patches
 from hapweave.networks.region import RegionNetwork, export_graph
-from hapweave.networks.training import Device, Lesson, chances, seed_torch
+from hapweave.networks.training import Device, Lesson, chances, draw_seed, seed_torch
 
 ONE_HELD_OUT_IN = 8
 MOST_HELD_OUT = 1024  # haplotypes that are scored
@@ -148,15 +148,17 @@ class RegionFit:
 
         site_weight = (2 * np.clip(self._maf[core], 1e-5, None)) ** settings.gamma * self._untyped.any(axis=1)
         weight = np.where(layout.head_site >= 0, site_weight[layout.head_site], 0) / site_weight.sum()
-        context = layout, core, self._maf, self._recipe.rate * self._recipe.distance, self.schedule, device
+        context = layout, core, self._maf, self._recipe.rate * np.diff(self._recipe.distance, prepend=0)
+        seed = draw_seed()
         held_out = Examples(self._held_out, self._by_groups.astype(np.float16) if self._refines else None)
         return Lesson(
             network.to(device),
-            Batches(self._examples, *context),
-            Batches(held_out, *context).whole(),
+            Material.of(self._examples, *context),
+            Batches(Material.of(held_out, *context), self.schedule, device, seed).whole(),
             weight,
             lambda predicted: self._pooled_r2(predicted[layout.site_head]),
             Discriminator(len(weight)).to(device) if settings.discriminator else None,
+            seed,
         )
 
     def model(self, lesson: Lesson | None) -> Model:

@@ -1,7 +1,7 @@
 """Training batches: fresh mosaics of the panel's haplotypes, made on the device that trains."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -27,33 +27,40 @@ class Batch:
     prior: Tensor | None  # [head, haplotype] logits that the network adds to
 
 
-class Batches:
-    """`jumps[site]` is the expected number of the chain's jumps up to each site."""
+@dataclass(frozen=True)
+class Material:
+    """What batches are made from."""
 
-    def __init__(
-        self,
-        examples: Examples,
-        layout: Layout,
-        core: slice,
-        frequency: NDArray[np.floating],
-        jumps: NDArray[np.floating],
-        schedule: Schedule,
-        device: torch.device,
-    ) -> None:
-        self._schedule = schedule
-        self._generator = torch.Generator(device).manual_seed(int(torch.randint(2**31, ())))
-        sites, self.count = examples.alleles.shape
-        self._run = run = int(np.clip(sites // 256, 1, 32))  # a mosaic switches only between runs
+    examples: Examples
+    slot_site: NDArray[np.int64]  # [input slot] any site where the slot is empty
+    head_site: NDArray[np.int64]  # [head] likewise
+    frequency: NDArray[np.floating]  # [site]
+    jumps: NDArray[np.floating]  # [site] expected number of the chain's jumps since the site before
+    run: int  # sites; a mosaic switches only between runs
+
+    @classmethod
+    def of(
+        cls, examples: Examples, layout: Layout, core: slice, frequency: NDArray, jumps: NDArray[np.floating]
+    ) -> Self:
+        slot_site, head_site = np.maximum(layout.slot_site, 0), np.maximum(layout.head_site, 0) + core.start
+        return cls(examples, slot_site, head_site, frequency, jumps, int(np.clip(len(jumps) // 256, 1, 32)))
+
+
+class Batches:
+    def __init__(self, material: Material, schedule: Schedule, device: torch.device, seed: int) -> None:
+        self._schedule, self._run = schedule, material.run
+        self._generator = torch.Generator(device).manual_seed(seed)
+        examples, run = material.examples, material.run
+        self.count = examples.alleles.shape[1]
         self._alleles = _in_runs(examples.alleles, run).to(device)
         self._dosages = None if examples.dosages is None else _in_runs(examples.dosages, run).to(device)
-        switch = -np.expm1(-schedule.switches * np.diff(jumps[::run], prepend=jumps[0]))
+        switch = -np.expm1(-schedule.switches * np.diff(material.jumps.cumsum()[::run], prepend=0))
         self._switch = torch.as_tensor(switch, dtype=torch.float32, device=device)[:, None]
         self._runs = torch.arange(len(switch), device=device)[:, None]
-        self._slot_site = torch.as_tensor(np.maximum(layout.slot_site, 0), device=device)
-        self._head_site = torch.as_tensor(np.maximum(layout.head_site, 0) + core.start, device=device)
-        self._frequency = torch.as_tensor(frequency, dtype=torch.float32, device=device)[
-            self._slot_site, None
-        ]
+        self._slot_site = torch.as_tensor(material.slot_site, device=device)
+        self._head_site = torch.as_tensor(material.head_site, device=device)
+        frequency = material.frequency[material.slot_site, None]
+        self._frequency = torch.as_tensor(frequency, dtype=torch.float32, device=device)
 
     def random(self) -> Batch:
         schedule = self._schedule

@@ -33,12 +33,13 @@ class Generator(nn.Module):
         super().__init__()
         self.shape = shape
         self.markers = markers
+        self.regions = 1  # whose patches take turns, as in a `Bank`
         self.patches = -(-markers // shape.patch)
         self.headed = range(self.patches) if headed is None else headed
         self.sites = markers if headed is None else len(headed) * heads
         inputs = shape.patch * shape.channels
         self.embedding = PatchLinear(self.patches, inputs, shape.features, inputs**-0.5)
-        self.norm = nn.BatchNorm1d(shape.features) if shape.batch_norm else nn.LayerNorm(shape.features)
+        self.norm: nn.Module = (nn.BatchNorm1d if shape.batch_norm else nn.LayerNorm)(shape.features)
         widths = [shape.features] + [2 * shape.units] * (shape.layers - 1)
         self.layers = nn.ModuleList(nn.GRU(width, shape.units, bidirectional=True) for width in widths)
         context = 2 * shape.units + (0 if shape.straddle else shape.features)
@@ -53,12 +54,12 @@ class Generator(nn.Module):
             self.heads.bias.view(-1, self.shape.classes)[: self.sites] = logits
 
     def forward(self, markers: Tensor) -> Tensor:
-        shape = self.shape
+        shape, steps = self.shape, self.patches // self.regions
         if padding := self.patches * shape.patch - self.markers:
             markers = functional.pad(markers, (0, 0, 0, 0, 0, padding))
         embedded = self.embedding(markers.reshape(self.patches, shape.patch * shape.channels, -1))
         embedded = functional.leaky_relu(embedded).transpose(1, 2)
-        embedded = self.norm(embedded.reshape(-1, shape.features)).reshape(self.patches, -1, shape.features)
+        embedded = self.norm(embedded.reshape(-1, shape.features)).reshape(steps, -1, shape.features)
 
         embedded = embedded.float()
         with torch.autocast(embedded.device.type, enabled=False):  # its products are too small to gain
@@ -72,5 +73,7 @@ class Generator(nn.Module):
         else:
             parts = [states, embedded]
         context = torch.cat([part[self.headed.start : self.headed.stop] for part in parts], dim=2)
+        if self.regions > 1:
+            context = context.reshape(self.patches, -1, context.shape[2])
         logits = self.heads(context.transpose(1, 2)).reshape(-1, shape.classes, markers.shape[2])
         return logits[: self.sites] if self._padded else logits

@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +14,8 @@ from llvmlite.binding import get_host_cpu_features
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hapweave.networks.batches import Batch, Batches
+from hapweave.networks.bank import Bank, can_share
+from hapweave.networks.batches import Batch, Batches, Material
 from hapweave.networks.discriminator import Discriminator
 from hapweave.networks.region import RegionNetwork
 from hapweave.networks.schedule import Schedule
@@ -32,22 +34,31 @@ class Lesson:
     """One region's network and what it learns from."""
 
     network: RegionNetwork
-    batches: Batches
+    material: Material
     held_out: Batch
-    head_weight: NDArray[np.floating]  # of each site's loss, summing to 1
+    weight: NDArray[np.floating]  # [head] of each site's loss, summing to 1
     score: Callable[[NDArray[np.float32]], float]  # held-out r2 of chances [head, haplotype]
     discriminator: Discriminator | None
+    seed: int  # of the batches
     curve: list[float] = field(default_factory=list)  # held-out r2 after each epoch
     best: dict[str, Tensor] | None = None
 
-    @cached_property
-    def weight(self) -> Tensor:
-        """[head, 1] on the device that trains."""
-        return torch.as_tensor(self.head_weight).to(self.held_out.labels)[:, None]
+
+class _Learner(NamedTuple):
+    """What takes the training steps: one lesson's network, or a bank of several."""
+
+    network: RegionNetwork
+    batches: Batches
+    weight: Tensor  # [head, 1]
+    discriminator: Discriminator | None
 
 
 def seed_torch(seed: int) -> None:
     torch.manual_seed(seed)
+
+
+def draw_seed() -> int:
+    return int(torch.randint(2**31, ()))
 
 
 def choose_device(name: str) -> Device:
@@ -61,8 +72,9 @@ def train(
     lessons: Sequence[Lesson], schedule: Schedule, epochs: int, spare_thread: bool, stop: threading.Event
 ) -> None:
     """Train the lessons' networks in step, until none improves, and leave each at its best epoch."""
-    device = choose_device(str(lessons[0].weight.device))  # the thread count is each thread's own
-    modules = [module for lesson in lessons for module in (lesson.network, lesson.discriminator) if module]
+    device = choose_device(str(lessons[0].network.offset.device))  # the thread count is each thread's own
+    learners = _learners(lessons, schedule, device)
+    modules = [module for own in learners for module in (own.network, own.discriminator) if module]
     named = [pair for module in modules for pair in module.named_parameters()]
     decays = [weight.dim() > 1 and "bias" not in name for name, weight in named]
     optimiser = torch.optim.AdamW(
@@ -79,9 +91,9 @@ def train(
         fused=True,
     )
 
-    supply = _supply(lessons, ahead=spare_thread and device.type == "cpu")
+    supply = _supply(learners, ahead=spare_thread and device.type == "cpu")
 
-    steps = schedule.steps or -(-max(lesson.batches.count for lesson in lessons) // schedule.batch)
+    steps = schedule.steps or -(-max(learner.batches.count for learner in learners) // schedule.batch)
     last, rate_factor = epochs, 1.0
     for epoch in track(range(epochs), "Epochs", epochs):
         for done in range(epoch * steps, (epoch + 1) * steps):
@@ -95,9 +107,11 @@ def train(
             if stop.is_set():
                 return
             optimiser.zero_grad()
-            for lesson, batch in zip(lessons, next(supply), strict=True):
-                _add_gradients(lesson, batch, schedule)
+            for learner, batch in zip(learners, next(supply), strict=True):
+                _add_gradients(learner, batch, schedule)
             optimiser.step()
+        if isinstance(bank := learners[0].network, Bank):
+            bank.hand_back()
         if min([_epochs_since_best(lesson) for lesson in lessons]) >= schedule.patience:
             # A falling rate gains most as it nears 0, so it is brought down quickly and not cut off.
             last = min(last, epoch + 1 + (COOLING_EPOCHS if schedule.decay is None else 0))
@@ -105,6 +119,24 @@ def train(
             break
     for lesson in lessons:
         lesson.network.load_state_dict(lesson.best or {})
+
+
+def _learners(lessons: Sequence[Lesson], schedule: Schedule, device: Device) -> list[_Learner]:
+    networks = [lesson.network for lesson in lessons]
+    parts = [(lesson.network, lesson.material, lesson.weight, lesson.discriminator) for lesson in lessons]
+    if len(lessons) > 1 and can_share(networks) and not lessons[0].discriminator:
+        bank = Bank(networks)
+        material = bank.material([lesson.material for lesson in lessons])
+        parts = [(bank, material, bank.by_head([lesson.weight for lesson in lessons]), None)]
+    return [
+        _Learner(
+            network,
+            Batches(material, schedule, device, lesson.seed),
+            torch.as_tensor(weight, dtype=torch.float32, device=device)[:, None],
+            discriminator,
+        )
+        for (network, material, weight, discriminator), lesson in zip(parts, lessons, strict=False)
+    ]
 
 
 def chances(network: RegionNetwork, batch: Batch) -> NDArray[np.float32]:
@@ -129,11 +161,11 @@ def _logits(network: RegionNetwork, batch: Batch) -> Tensor:
     return logits if batch.prior is None else logits + batch.prior
 
 
-def _supply(lessons: Sequence[Lesson], ahead: bool) -> Iterator[list[Batch]]:
-    """A batch for each lesson, without end. With `ahead`, another thread makes the next meanwhile."""
+def _supply(learners: Sequence[_Learner], ahead: bool) -> Iterator[list[Batch]]:
+    """A batch for each learner, without end. With `ahead`, another thread makes the next meanwhile."""
 
     def make() -> list[Batch]:
-        return [lesson.batches.random() for lesson in lessons]
+        return [learner.batches.random() for learner in learners]
 
     while not ahead:
         yield make()
@@ -144,13 +176,13 @@ def _supply(lessons: Sequence[Lesson], ahead: bool) -> Iterator[list[Batch]]:
             yield ready
 
 
-def _add_gradients(lesson: Lesson, batch: Batch, schedule: Schedule) -> None:
-    logits = _logits(lesson.network, batch)
+def _add_gradients(learner: _Learner, batch: Batch, schedule: Schedule) -> None:
+    logits = _logits(learner.network, batch)
     # The gradient of the weighted cross-entropy, written out: the loss itself is never needed.
-    gradient = logits.detach().float().sigmoid().sub_(batch.labels).mul_(lesson.weight / schedule.batch)
+    gradient = logits.detach().float().sigmoid().sub_(batch.labels).mul_(learner.weight / schedule.batch)
     outputs, gradients = [logits], [gradient.to(logits.dtype)]
-    if judge := lesson.discriminator:
-        scored = lesson.weight > 0
+    if judge := learner.discriminator:
+        scored = learner.weight > 0
         generated = logits.float().sigmoid() * scored
         loss = judge.loss(batch.labels * scored, generated)
         outputs.append(loss + schedule.adversarial_weight * judge.generator_loss(generated))
