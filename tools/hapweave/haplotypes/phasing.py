@@ -29,9 +29,12 @@ class Effort:
     sweeps: int
     burn_in: int  # the first sweeps vote on the phase but give no dosages
     least_error: float  # of an allele. Calls have errors of their own, which likelihoods already allow for
+    jumps: float = (
+        1  # as a share of the model's, which suit known phase. A few sweeps settle better with fewer
+    )
 
 
-FOR_CALLS = Effort(sweeps=10, burn_in=2, least_error=1e-3)
+FOR_CALLS = Effort(sweeps=10, burn_in=2, least_error=1e-3, jumps=0.5)
 FOR_READS = Effort(sweeps=72, burn_in=4, least_error=1e-4)
 
 
@@ -61,6 +64,9 @@ class Phaser:
         self._posterior, self._typed, self._effort = posterior, posterior.typed.astype(np.int32), effort
         self._sites = int(posterior.chains[0].site_start[-1])
         self._error = np.minimum(effort.least_error + LONE_WEIGHT * lone, MOST_ERROR).astype(np.float32)
+        self._chains = [
+            chain._replace(jump=chain.jump * np.float32(effort.jumps)) for chain in posterior.chains
+        ]
         self._chances = [tabulate_chances(patterns, self._error) for patterns in posterior.patterns]
         draws = 2 * (len(self._typed) + max(len(chain.site_start) for chain in posterior.chains))
         self._noise = np.random.default_rng(seed).random((effort.sweeps, draws), np.float32)
@@ -99,7 +105,7 @@ class Phaser:
         posterior, kept = self._posterior, number - self._effort.burn_in
         grouping = number % len(self._chances)
         sweep(
-            posterior.chains[grouping],
+            self._chains[grouping],
             posterior.patterns[grouping],
             self._chances[grouping],
             Genotypes(samples, tile.likelihood, self._error, tile.fits[grouping], tile.evidence),
