@@ -62,6 +62,33 @@ def test_given_phase_is_kept_even_where_the_model_disagrees(population, array_mo
     )
 
 
+def test_unphased_calls_before_the_given_phase_follow_it(population, array_model):
+    truth, evidence = population.test[population.typed], unphased(population)
+    given = np.cumsum(truth[..., 0] != truth[..., 1], axis=0) > 3
+    evidence["phase_set"][given], evidence["alleles"][given] = GIVEN_PHASE, truth[given]
+    imputed = population.impute(array_model, **evidence)
+    assert np.mean([agrees[:3] for agrees in orientations(imputed.alleles, truth)]) > 0.9
+    assert np.abs(imputed.dosage / 1000 - population.test).mean() < 0.01
+
+
+def test_a_half_missing_call_keeps_its_given_phase(population, array_model):
+    evidence = unphased(population)
+    half = np.random.default_rng(0).random(evidence["phase_set"].shape) < 0.1
+    evidence["phase_set"][half], evidence["alleles"][half, 0] = GIVEN_PHASE, MISSING
+    alleles = population.impute(array_model, **evidence).alleles
+    assert np.array_equal(alleles[half], evidence["alleles"][half])
+
+
+def test_capped_likelihoods_impute_as_well_as_others(population, array_model):
+    typed = np.random.default_rng(0).random(len(population.test)) < 0.9
+    phred = 30 * np.abs(population.test[typed].sum(axis=2, keepdims=True) - np.arange(3)).astype(np.float32)
+    whole, capped = (
+        population.r2(population.impute(array_model, typed, likelihoods=np.minimum(phred, cap)), typed)
+        for cap in (60, 30)
+    )
+    assert capped > whole - 0.002
+
+
 def test_phase_sets_hold_inside_and_are_joined(population, array_model):
     truth = population.test[population.typed]
     sets = np.repeat(np.arange(len(truth), dtype=np.int32)[:, None] // 10 * 1000 + 7, truth.shape[1], axis=1)

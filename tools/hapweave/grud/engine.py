@@ -156,8 +156,8 @@ class Imputer:
         ):
             turned[:, phased.samples] = difference[:, phased.samples] * phased.minor_first < 0
             _place(phased.dosage, samples[phased.samples], tiles)
-        # A half-missing call goes to the haplotype that is likelier to carry its allele.
-        site, sample = np.nonzero((first < 0) != (second < 0))
+        # A half-missing call of unknown phase goes to the haplotype that is likelier to carry its allele.
+        site, sample = np.nonzero(((first < 0) != (second < 0)) & (phase_set != GIVEN_PHASE))
         told = np.where(calls[site, sample] < 0, 0.5, calls[site, sample])
         likelier = np.diff(
             _by_pair(tiles)[samples[sample] // PAIRS, self._typed[site], samples[sample] % PAIRS]
@@ -170,6 +170,7 @@ class Imputer:
         phred = np.where(self._alt_is_major[self._typed, None, None], phred[..., ::-1], phred)
         diploid = (ploidy == 2) & (len(phred) > 0)
         if not diploid.all():
+            tiles[:, self._typed] = 0  # the pass leaves out the far flanks
             odds = 10 ** np.clip((phred[..., 0] - phred[..., 2]) / 10, -np.log10(CERTAIN), np.log10(CERTAIN))
             self._from_haplotypes(np.repeat(odds, 2, axis=1), ~diploid, tiles)
         if len(samples := np.flatnonzero(diploid)):

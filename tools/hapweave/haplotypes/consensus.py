@@ -43,7 +43,6 @@ def vote_on_phase(
     draws, sites, samples = len(alleles), len(given), given.shape[1]
     turn = np.ones((draws, LANES), np.float32)
     set_turn = np.zeros((max(phase_set.max(), 0) + 1, samples), np.int8)
-    set_turn[0] = 1
     for site in range(sites):
         unlike, vote = splat(0), splat(0)
         for draw in range(draws):
@@ -62,6 +61,10 @@ def vote_on_phase(
             agrees = _first_less_second(alleles, draw * sites + site) * load(minor_first, site)
             store(turn, draw, if_less(agrees * agrees, 0.5, load(turn, draw), agrees))
             store_whole(alleles, draw * sites + site, if_less(load(turn, draw), 0, 1, 0))
+    for lane in range(2 * samples):
+        if set_turn[0, lane // 2] < 0:  # the negative set stays, so all else turns
+            minor_first[:, lane] *= -1
+            alleles[:, :, lane] ^= np.uint16(1)
 
 
 @kernel

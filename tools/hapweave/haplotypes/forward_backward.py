@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hapweave.haplotypes.chain import Chain, Floats, Links, Patterns
+from hapweave.haplotypes.chain import Chain, Floats, Links, Patterns, Unsigned
 from hapweave.haplotypes.lanes import (
     LANES,
     double_rows,
@@ -96,7 +96,7 @@ def emit_all(patterns: Patterns, odds: Floats, space: Workspace, out: Floats) ->
 class Step(NamedTuple):
     """What the messages arriving at one block are made from."""
 
-    source: NDArray[np.uint32]
+    source: Unsigned
     weight: Floats
     weighted: Floats
     scale: Any
@@ -125,7 +125,7 @@ def approach(chain: Chain, links: Links, block: int, neighbour: int, total: Any,
 
 
 @inline_kernel
-def _two_links(source: NDArray[np.uint32], weight: Floats, weighted: Floats, index: int) -> Any:
+def _two_links(source: Unsigned, weight: Floats, weighted: Floats, index: int) -> Any:
     one, other = np.uint64(2 * index), np.uint64(2 * index + 1)
     return load(weighted, source[one]) * weight[one] + load(weighted, source[other]) * weight[other]
 

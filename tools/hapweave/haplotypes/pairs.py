@@ -3,9 +3,10 @@
 The passes hold eight samples side by side. Here they take turns, and the lanes hold one sample's candidates.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from hapweave.haplotypes.chain import Floats, Patterns, Unsigned
@@ -58,6 +59,15 @@ class Pairs(NamedTuple):
     running: NDArray[np.float64]  # [candidate x STRAIGHT or CROSSED] sum of the weights so far
     drawn: Unsigned  # [LANES] each haplotype's pattern
     crossed: Floats  # [1] 1 where CROSSED was drawn
+
+
+@register_jitable(forceinline=True)
+def at_best(heterozygous: Any, homozygous: Any) -> Any:
+    """What a genotype's likelihoods, the greatest being 1, say of one haplotype's having an allele.
+
+    The two haplotypes' values multiply to at least their genotype's likelihood, so the rest is at most 1.
+    """
+    return np.maximum(heterozygous, np.sqrt(homozygous))
 
 
 def tabulate_chances(patterns: Patterns, error: Floats) -> Chances:
@@ -148,7 +158,7 @@ def _weigh(chances: Chances, first: int, likelihood: Floats, lane: int, pairs: P
     for typed in pairs.coupled[:count]:
         none, one, two = likelihood[typed, 0, at], likelihood[typed, 1, at], likelihood[typed, 2, at]
         chance = gather(chances.values, chances.start[first + typed], pairs.candidates)
-        scale = splat_double(1) * (1 / (chance * max(one, two) + (1 - chance) * max(none, one)))
+        scale = splat_double(1) * (1 / (chance * at_best(one, two) + (1 - chance) * at_best(one, none)))
         major, minor = (1 - chance) * scale, chance * scale
         store(vectors, 0, major)
         store(vectors, 1, minor)
@@ -183,7 +193,7 @@ def draw_pairs(
 ) -> None:
     """Draw each sample's patterns from its likeliest, and fill `out` with their chances of the minor allele.
 
-    `fit`, [pattern of the block, LANES], is the likelihood if the other haplotype were just as needed.
+    `fit`, [pattern of the block, LANES], is the likelihood by `at_best`.
     `likelihood` and `out` are for the block's typed sites, which start at `first`.
     """
     mask, running = _rank(fit, pairs), pairs.running

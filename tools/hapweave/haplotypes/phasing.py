@@ -13,7 +13,7 @@ from hapweave.haplotypes.consensus import mean_of_draws, vote_on_phase
 from hapweave.haplotypes.forward_backward import emit_all
 from hapweave.haplotypes.groups import Indexes
 from hapweave.haplotypes.lanes import LANES, PAIRS, rows
-from hapweave.haplotypes.pairs import room_for_pairs, tabulate_chances
+from hapweave.haplotypes.pairs import at_best, room_for_pairs, tabulate_chances
 from hapweave.haplotypes.posterior import Posterior, new_tiles
 from hapweave.haplotypes.sampling import Genotypes, sweep
 
@@ -95,7 +95,7 @@ class Phaser:
         for haplotype in range(2):
             tile.likelihood[..., haplotype:lanes:2] = likelihood.transpose(0, 2, 1)
         none, one, two = tile.likelihood.transpose(1, 0, 2)
-        if_major, if_minor = np.maximum(none, one), np.maximum(one, two)
+        if_major, if_minor = at_best(one, none), at_best(one, two)
         shift = (if_minor - if_major) * self._error[:, None]
         tile.evidence[:] = (if_minor - shift) / (if_major + shift)
         for patterns, fit in zip(self._posterior.patterns, tile.fits, strict=True):

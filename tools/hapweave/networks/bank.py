@@ -1,7 +1,7 @@
 """The networks of many regions as one, so that a GPU trains them all in each of its calls.
 
 The regions' patches take turns in the embedding and the heads, padded to the largest. Their GRUs lie on the
-diagonal of one wide GRU. No weight is shared, so each network learns what it would alone.
+diagonal of one wide GRU. No weight is shared, so each network gets the gradient that it would alone.
 """
 
 import warnings
